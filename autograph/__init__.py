@@ -1,0 +1,1 @@
+"""Source-to-source transpiler from Python to graphs."""

@@ -1,0 +1,1 @@
+"""Rewrites the syntax of a function into functional statements."""

@@ -1,0 +1,1 @@
+"""What converted code calls, and the tracer, graph and back ends behind it."""

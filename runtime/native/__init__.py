@@ -1,0 +1,1 @@
+"""Compiles a graph to machine code through LLVM."""
