@@ -1,0 +1,134 @@
+"""Turns LLVM IR into machine code in this process."""
+
+import ctypes
+import itertools
+import os
+import threading
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from functools import cache
+from typing import Any
+
+import llvmlite.binding as llvm
+
+from autograph.runtime.native.ir import Library, Module
+from autograph.runtime.native.target import Target, host
+
+# The IR arrives vectorised and unrolled, so these only tidy it; each name is an `add_<name>_pass` of llvmlite's.
+# llvmlite offers no LICM by itself: the code generator hoists invariant arithmetic, but not loads.
+_PASSES = (
+    "always_inliner",
+    "sroa",
+    "simplify_cfg",
+    "instruction_combine",
+    "new_gvn",
+    "simplify_cfg",
+    "global_dead_code_eliminate",
+)
+
+_lock = threading.RLock()
+_libraries: dict[Library, "Code"] = {}
+_serial_numbers = itertools.count()
+
+if hasattr(os, "register_at_fork"):
+    # A child must not inherit a compilation that another thread is halfway through.
+    os.register_at_fork(before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_lock.release)
+
+
+class Code:
+    """Loaded machine code, which is freed with this object: keep it for as long as its addresses are in use."""
+
+    def __init__(self, tracker: Any) -> None:
+        self._tracker = tracker
+        self.name: str = tracker.name
+
+    def address(self, name: str) -> int:
+        return int(self._tracker[name])
+
+    def function(self, name: str, result: Any, *parameters: Any, hold_gil: bool = False) -> Any:
+        """An exported function as a ctypes callable, which keeps the code alive."""
+        prototype = ctypes.PYFUNCTYPE if hold_gil else ctypes.CFUNCTYPE
+        function: Any = prototype(result, *parameters)(self.address(name))
+        function.code = self
+        return function
+
+
+def load(module: Module | str, exports: Iterable[str] | None = None, symbols: Mapping[str, int] | None = None) -> Code:
+    """Compile and link `module`, and find its `exports`: by default, the functions that are not internal.
+
+    An external name is looked for in `symbols` and those bound in the module, then in the libraries that the module
+    requires, then in the process (CPython, libc, libm).
+    """
+    builder = llvm.JITLibraryBuilder()
+    with _lock:
+        if isinstance(module, Module):
+            symbols = {**module.symbols, **(symbols or {})}
+            if exports is None:
+                exports = [name for name, function in module.functions.items() if not function.internal]
+            for library in module.libraries:
+                builder.add_jit_library(load_library(library).name)
+        builder.add_object_img(_object_code(str(module))).add_current_process()
+        for name, address in (symbols or {}).items():
+            builder.import_symbol(name, address)
+        for name in exports or ():
+            builder.export_symbol(name)
+        return Code(builder.link(_linker(), f"autograph.{next(_serial_numbers)}"))
+
+
+def load_library(library: Library) -> Code:
+    """The code of a shared library, which is compiled on first need and stays for the life of the process."""
+    with _lock:
+        if library not in _libraries:
+            module = Module()
+            library.build(module)
+            _libraries[library] = load(module)
+        return _libraries[library]
+
+
+def assembly(module: Module | str, target: Target | None = None) -> str:
+    """The machine code that `load` would make, as text."""
+    machine = _machine(target or host())
+    with _lock, _optimised(str(module), machine) as parsed:
+        return str(machine.emit_assembly(parsed))
+
+
+def _object_code(ir: str) -> bytes:
+    machine = _machine(host())
+    with _optimised(ir, machine) as parsed:
+        return bytes(machine.emit_object(parsed))
+
+
+@contextmanager
+def _optimised(ir: str, machine: Any) -> Iterator[Any]:
+    # A context never forgets a type or a constant, so each module has its own.
+    with llvm.create_context() as context, llvm.parse_assembly(ir, context) as parsed:
+        parsed.triple = machine.triple
+        parsed.data_layout = str(machine.target_data)
+        parsed.verify()  # the passes would crash the process on invalid IR
+        with (
+            llvm.create_pipeline_tuning_options() as options,
+            llvm.create_pass_builder(machine, options) as builder,
+            llvm.create_new_module_pass_manager() as manager,
+        ):
+            for name in _PASSES:
+                getattr(manager, f"add_{name}_pass")()
+            manager.run(parsed, builder)
+        yield parsed
+
+
+def _links_in_one_block() -> bool:
+    """Whether JITLink is used. It keeps code beside its constants, which spares loading a 64-bit address for each."""
+    return os.name != "nt"
+
+
+@cache
+def _machine(target: Target) -> Any:
+    llvm.initialize_native_target()
+    llvm.initialize_native_asmprinter()
+    addressing = {"reloc": "pic", "codemodel": "small"} if _links_in_one_block() else {"jit": True}
+    return llvm.Target.from_triple(target.triple).create_target_machine(target.cpu, target.features, **addressing)
+
+
+@cache
+def _linker() -> Any:
+    return llvm.create_lljit_compiler(_machine(host()), use_jit_link=_links_in_one_block())
