@@ -1,0 +1,118 @@
+"""The protocol through which a library gives its own values their own control flow."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any
+
+from autograph.runtime.errors import StagingError
+from autograph.runtime.state import Block, State, user_location
+
+
+class Handler:
+    """What converted code does with one library's staged values. Override what the library can express.
+
+    Blocks take no state: they read and assign the user's variables, which a handler gets and sets through `State`.
+    """
+
+    def is_staged(self, value: Any) -> bool:
+        """Whether `value`, an instance of the registered type, needs this handler rather than plain Python."""
+        return True
+
+    def if_stmt(self, test: Any, body: Block, orelse: Block, state: State) -> None:
+        raise self._unsupported("an `if` statement")
+
+    def while_stmt(self, first: Any, test: Block, body: Block, state: State) -> None:
+        """Does `go = first`, then `while go: body(); go = test()`. A `break` or `return` is part of `test`."""
+        raise self._unsupported("a `while` loop")
+
+    def for_stmt(self, iterable: Any, body: Block, stopped: Block | None, state: State) -> None:
+        """Calls `body(item)` for each item, for as long as `stopped()`, the loop's `break` flag, is false.
+
+        When the flag of a plain loop becomes staged, `iterable` is what remains: a `range` or an iterator.
+        """
+        raise self._unsupported("a `for` loop")
+
+    def if_exp(self, test: Any, body: Block, orelse: Block, state: State) -> Any:
+        raise self._unsupported("a conditional expression")
+
+    def and_(self, left: Any, right: Block, state: State) -> Any:
+        return self.if_exp(left, right, lambda: left, state)
+
+    def or_(self, left: Any, right: Block, state: State) -> Any:
+        return self.if_exp(left, lambda: left, right, state)
+
+    def not_(self, value: Any) -> Any:
+        raise self._unsupported("`not`")
+
+    def truth(self, value: Any) -> Any:
+        """The staged `bool(value)`."""
+        return self.not_(self.not_(value))
+
+    def assert_stmt(self, test: Any, message: Block | None) -> None:
+        raise self._unsupported("an `assert` statement")
+
+    def call_builtin(self, builtin: Callable[..., Any], args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
+        """Calls one of `OVERLOADED_BUILTINS` with a staged argument."""
+        return builtin(*args, **kwargs)
+
+    def py_func(
+        self, function: Callable[..., Any], args: Sequence[Any], kwargs: Mapping[str, Any], return_dtypes: Any
+    ) -> Any:
+        """Arranges for `function` to be called on real values each time that the graph runs."""
+        raise self._unsupported("a `RunMode.PY_FUNC` call")
+
+    def set_item(self, target: Any, key: Any, value: Any, name: str, may_be_aliased: bool) -> Any:
+        """Does `name[key] = value` for the local variable that holds `target`, and returns its new value."""
+        target[key] = value
+        return target
+
+    def _unsupported(self, what: str) -> StagingError:
+        return StagingError(f"{user_location()}: {type(self).__name__} cannot stage {what}")
+
+
+OVERLOADED_BUILTINS: tuple[Callable[..., Any], ...] = (
+    *(abs, all, any, bool, enumerate, float, int, len, max, min),
+    *(print, range, reversed, round, sorted, sum, zip),
+)
+
+PLAIN_TYPES = frozenset({bool, int, float, complex, str, bytes, type(None), list, tuple, dict, set, range})
+"""Types that never have a handler, so that statements can skip the lookup."""
+
+_handlers: dict[type, Handler] = {}
+
+
+def register(value_type: type, handler: Handler) -> None:
+    """Makes `handler` run the control flow that depends on instances of `value_type` and of its subclasses."""
+    if not isinstance(value_type, type) or value_type in PLAIN_TYPES or value_type is object:
+        raise TypeError(f"register() takes a class other than Python's own value types, not {value_type!r}")
+    if not isinstance(handler, Handler):
+        raise TypeError(f"register() takes an instance of a Handler subclass, not {handler!r}")
+    _handlers[value_type] = handler
+
+
+def _registered_base(value: object) -> type | None:
+    if _handlers:
+        for base in type(value).__mro__:
+            if base in _handlers:
+                return base if _handlers[base].is_staged(value) else None
+    return None
+
+
+def handler_of(value: object) -> Handler | None:
+    """The handler of a staged value; None for a plain one."""
+    base = _registered_base(value)
+    return None if base is None else _handlers[base]
+
+
+def handler_among(values: Iterable[object]) -> Handler | None:
+    """The handler with the most specific registration among several operands; None if all are plain."""
+    bases = {base for value in values if (base := _registered_base(value)) is not None}
+    if not bases:
+        return None
+    specific = [base for base in bases if not any(other is not base and issubclass(other, base) for other in bases)]
+    handler = _handlers[specific[0]]
+    if any(_handlers[base] is not handler for base in specific):
+        names = " and ".join(sorted(base.__qualname__ for base in specific))
+        raise StagingError(
+            f"{user_location()}: the operands are {names}, which have different handlers; convert them to one type"
+        )
+    return handler
