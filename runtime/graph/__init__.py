@@ -1,0 +1,1 @@
+"""The typed graph: NumPy's semantics, written down."""

@@ -1,0 +1,91 @@
+"""Removes the nodes, outputs and carried values that nothing needs."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+from typing import TypeVar
+
+from autograph.runtime.graph.ir import Block, Graph, Node, Value
+from autograph.runtime.graph.ops import OPS, Effect
+
+T = TypeVar("T")
+
+
+def has_effect(node: Node) -> bool:
+    """Whether a node matters even if its results are unused. A `while` might not end."""
+    if node.op in OPS:
+        return OPS[node.op].effect not in (Effect.PURE, Effect.READS)
+    return node.op in ("while", "call", "return", "raise")
+
+
+def carried(loop: Node) -> list[Value]:
+    return loop.blocks[0].params[loop.op == "for" :]
+
+
+def initial(loop: Node) -> list[Value]:
+    return loop.inputs[2 * (loop.op == "for") :]
+
+
+def receivers(jump: Node) -> list[Value]:
+    """The outputs or parameters that an `exit` or `repeat` passes its operands to."""
+    target: Node = jump.attrs["target"]
+    return carried(target) if jump.op == "repeat" else target.outputs
+
+
+def needed(graph: Graph, is_root: Callable[[Node], bool] = has_effect) -> set[Value | Node]:
+    """The roots, and every value and node that they depend on through data or control."""
+    needs: defaultdict[Value | Node, list[Value | Node]] = defaultdict(list)
+    pending: list[Value | Node] = []
+
+    def scan(block: Block, enclosing: tuple[Node, ...]) -> None:
+        for node in block.nodes:
+            needs[node] += enclosing[-1:]
+            for output in node.outputs:
+                needs[output].append(node)
+            if is_root(node):
+                pending.append(node)
+            if node.op in ("exit", "repeat"):
+                for receiver, value in zip(receivers(node), node.inputs, strict=True):
+                    needs[receiver].append(value)
+                needs[node.attrs["target"]].append(node)
+            elif node.op in ("while", "for"):
+                needs[node] += node.inputs[: 2 * (node.op == "for")]
+                for position, (param, value) in enumerate(zip(carried(node), initial(node), strict=True)):
+                    needs[param].append(value)
+                    if node.op == "for":
+                        needs[node.outputs[position]].append(param)
+            else:
+                needs[node] += node.inputs
+            for inner in node.blocks:
+                scan(inner, (node,))
+
+    scan(graph.body, ())
+    reached: set[Value | Node] = set()
+    while pending:
+        if (item := pending.pop()) not in reached:
+            reached.add(item)
+            pending += needs.get(item, ())
+    return reached
+
+
+def remove_dead_code(graph: Graph, is_root: Callable[[Node], bool] = has_effect) -> None:
+    live = needed(graph, is_root)
+
+    def kept(items: Iterable[T], receiving: Iterable[Value]) -> list[T]:
+        return [item for item, receiver in zip(items, receiving, strict=True) if receiver in live]
+
+    def sweep(block: Block) -> None:
+        block.nodes = [node for node in block.nodes if node in live or node.op == "unreachable"]
+        for node in block.nodes:
+            for inner in node.blocks:
+                sweep(inner)
+            if node.op in ("exit", "repeat"):
+                node.inputs = kept(node.inputs, receivers(node))
+            elif node.op in ("while", "for"):
+                params, counted = carried(node), int(node.op == "for")
+                node.inputs[2 * counted :] = kept(initial(node), params)
+                node.outputs = kept(node.outputs, params if counted else node.outputs)
+                node.blocks[0].params[counted:] = kept(params, params)
+            elif node.blocks:
+                node.outputs = kept(node.outputs, node.outputs)
+
+    sweep(graph.body)

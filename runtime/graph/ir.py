@@ -1,0 +1,161 @@
+"""Values, nodes, blocks and graphs. `ops.py` says what each kind of node means."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+from autograph.runtime.errors import Location
+from autograph.runtime.graph.types import ArrayType, DType, ObjectType, Type
+
+_serial_numbers = itertools.count()
+
+
+class Value:
+    """The result of a node, or a parameter of a block. It is assigned once."""
+
+    __slots__ = ("dims", "name", "node", "serial", "type")
+
+    def __init__(self, type: Type, node: Node | None = None, name: str | None = None) -> None:
+        self.type = type
+        self.node = node
+        self.name = name
+        self.serial = next(_serial_numbers)
+        self.dims: tuple[Value, ...] | None = None  # an array's sizes, where its node's operands give them
+
+    @property
+    def dtype(self) -> DType:
+        assert not isinstance(self.type, ObjectType)
+        return self.type.dtype
+
+    @property
+    def shape(self) -> tuple[int | None, ...]:
+        return self.type.shape if isinstance(self.type, ArrayType) else ()
+
+    @property
+    def is_array(self) -> bool:
+        return isinstance(self.type, ArrayType)
+
+    def __repr__(self) -> str:
+        return f"<{self.name or 'value'}: {self.type}>"
+
+
+class Const(Value):
+    """A scalar (held as a Python number), a read-only array, or any object."""
+
+    __slots__ = ("value",)
+
+    def __init__(self, type: Type, value: Any) -> None:
+        super().__init__(type)
+        self.value = value
+
+
+class Undefined(Value):
+    """Fills a jump's argument that is never read on that path."""
+
+    __slots__ = ()
+
+
+class Node:
+    __slots__ = ("attrs", "blocks", "inputs", "location", "op", "outputs")
+
+    def __init__(
+        self,
+        op: str,
+        inputs: Iterable[Value] = (),
+        attrs: dict[str, Any] | None = None,
+        location: Location | None = None,
+    ) -> None:
+        self.op = op
+        self.inputs = list(inputs)
+        self.attrs = attrs or {}
+        self.location = location
+        self.outputs: list[Value] = []
+        self.blocks: list[Block] = []
+
+    def add_output(self, type: Type) -> Value:
+        self.outputs.append(Value(type, self))
+        return self.outputs[-1]
+
+    def __repr__(self) -> str:
+        return f"<{self.op} node at {self.location}>"
+
+
+class Block:
+    """Nodes in program order. The last is a terminator. They may use any value of an enclosing block."""
+
+    __slots__ = ("facts", "nodes", "params", "parent")
+
+    def __init__(self, parent: Block | None = None, params: Sequence[Value] = ()) -> None:
+        self.parent = parent
+        self.params = list(params)
+        self.nodes: list[Node] = []
+        self.facts: dict[Any, Any] = {}  # what the builder knows from here on
+
+    def recall(self, key: Any) -> Any:
+        block: Block | None = self
+        while block is not None:
+            found = block.facts.get(key)
+            if found is not None:
+                return found
+            block = block.parent
+        return None
+
+    def walk(self) -> Iterator[Node]:
+        """Every node at any depth, each before the nodes inside it."""
+        pending = [iter(self.nodes)]
+        while pending:
+            for node in pending[-1]:
+                yield node
+                if node.blocks:
+                    pending.append(itertools.chain.from_iterable(block.nodes for block in node.blocks))
+                    break
+            else:
+                pending.pop()
+
+
+class Graph:
+    """A function. The parameters of its body are its `inputs` and then its `captures`."""
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+        self.body = Block()
+        self.capture_count = 0
+        self.result_types: list[Type] = []
+        self.variables: dict[str, Value] = {}
+
+    @property
+    def inputs(self) -> list[Value]:
+        return self.body.params[: len(self.body.params) - self.capture_count]
+
+    @property
+    def captures(self) -> list[Value]:
+        """Outside state that the function reads, in the order of first use."""
+        return self.body.params[len(self.body.params) - self.capture_count :]
+
+    @property
+    def outputs(self) -> list[Value]:
+        last = self.body.nodes[-1]
+        return list(last.inputs) if last.op == "return" else []
+
+    def value(self, name: str) -> Value:
+        """The value last bound to a variable of the function."""
+        if name not in self.variables:
+            known = ", ".join(self.variables) or "none"
+            raise KeyError(f"{self.name} has no number or array in a variable {name!r}; it has: {known}")
+        return self.variables[name]
+
+    def with_callees(self) -> list[Graph]:
+        """This graph, then each graph that its `call` nodes reach."""
+        graphs = [self]
+        for graph in graphs:
+            for node in graph.body.walk():
+                if node.op == "call" and node.attrs["graph"] not in graphs:
+                    graphs.append(node.attrs["graph"])
+        return graphs
+
+    def __str__(self) -> str:
+        from autograph.runtime.graph.printer import format_graph
+
+        return format_graph(self)

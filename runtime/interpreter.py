@@ -1,0 +1,96 @@
+"""The `numpy` back end: runs each node with NumPy. It is the oracle for the others."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from autograph.runtime.graph.ir import Block, Const, Graph, Node, Undefined, Value
+from autograph.runtime.graph.ops import OPS
+from autograph.runtime.graph.types import ScalarType
+from autograph.runtime.tracebacks import add_location
+
+_Jump = tuple[Node, list[Any]]
+
+
+class _Values(dict[Value, Any]):
+    def __missing__(self, value: Value) -> Any:
+        if isinstance(value, Undefined):
+            return value.dtype.type(0) if isinstance(value.type, ScalarType) else None
+        assert isinstance(value, Const)
+        self[value] = value.dtype.type(value.value) if isinstance(value.type, ScalarType) else value.value
+        return self[value]
+
+
+def run_graph(graph: Graph, arguments: Sequence[Any]) -> list[Any]:
+    """Scalars go in and come out as NumPy scalars."""
+    with np.errstate(all="ignore"):
+        return _run_block(graph.body, arguments, _Values())[1]
+
+
+def compile_entry(graph: Graph, otherwise: Callable[..., Any]) -> Callable[..., Any]:
+    """Makes a callable of a graph from objects to an object.
+
+    A call with keywords, with another number of arguments, or for which the graph returns nothing, goes to
+    `otherwise`.
+    """
+
+    def entry(*args: Any, **kwargs: Any) -> Any:
+        if not kwargs and len(args) == len(graph.body.params) and (results := run_graph(graph, args)):
+            return results[0]
+        return otherwise(*args, **kwargs)
+
+    return entry
+
+
+def _run_block(block: Block, arguments: Sequence[Any], values: _Values) -> _Jump:
+    """Runs up to the `exit`, `repeat` or `return` that leaves the block."""
+    values.update(zip(block.params, arguments, strict=True))
+    for node in block.nodes:
+        inputs = [values[value] for value in node.inputs]
+        if node.op in OPS:
+            try:
+                result = OPS[node.op].run(*inputs, **node.attrs)
+            except BaseException as error:
+                add_location(error, node.location)
+                raise
+            if node.outputs:
+                values[node.outputs[0]] = result
+        elif node.blocks:
+            jump, results = _run_control(node, inputs, values)
+            if jump is not node and jump.attrs.get("target") is not node:
+                return jump, results
+            values.update(zip(node.outputs, results, strict=True))
+        elif node.op == "call":
+            results = _run_block(node.attrs["graph"].body, inputs, _Values())[1]
+            values.update(zip(node.outputs, results, strict=True))
+        elif node.op == "raise":
+            raise add_location(inputs[0], node.location)
+        elif node.op != "unreachable":
+            return node, inputs
+    raise AssertionError("a graph reached its unreachable end")
+
+
+def _run_control(node: Node, inputs: list[Any], values: _Values) -> _Jump:
+    body = node.blocks[0]
+    if node.op == "if":
+        return _run_block(body if inputs[0] else node.blocks[1], (), values)
+    if node.op == "scope":
+        return _run_block(body, (), values)
+    if node.op == "try":
+        try:
+            return _run_block(body, (), values)
+        except BaseException as error:
+            caught = error
+        return _run_block(node.blocks[1], [caught], values)
+    if node.op == "while":
+        while True:
+            jump, inputs = _run_block(body, inputs, values)
+            if jump.op != "repeat" or jump.attrs["target"] is not node:
+                return jump, inputs
+    start, stop, *state = inputs
+    for index in range(start, stop, node.attrs["step"]):
+        jump, state = _run_block(body, [np.int64(index), *state], values)
+        if jump.attrs.get("target") is not node:
+            return jump, state
+    return node, state
