@@ -11,10 +11,13 @@ _EVERY_DTYPE = f"add multiply absolute maximum minimum fmax fmin isnan isinf isf
 _NUMBERS = f"{_EVERY_DTYPE} subtract power negative positive sign conjugate square reciprocal real imag"
 _REALS = f"{_NUMBERS} floor_divide remainder fmod floor ceil trunc"
 _INTEGERS = f"{_REALS} {_BITWISE} left_shift right_shift bitwise_count gcd lcm"
+_INEXACT = """
+    divide rint sqrt exp exp2 expm1 log log2 log10 log1p
+    sin cos tan arcsin arccos arctan sinh cosh tanh arcsinh arccosh arctanh
+"""
 _FLOATS = f"""
-    {_REALS} divide fabs sqrt cbrt rint copysign signbit heaviside hypot deg2rad rad2deg radians degrees complex
-    exp exp2 expm1 log log2 log10 log1p logaddexp logaddexp2 erf erfc
-    sin cos tan arcsin arccos arctan arctan2 sinh cosh tanh arcsinh arccosh arctanh
+    {_REALS} {_INEXACT} fabs cbrt copysign signbit heaviside hypot arctan2 deg2rad rad2deg radians degrees
+    logaddexp logaddexp2 erf erfc complex
 """
 
 _BY_KIND = {
@@ -22,9 +25,12 @@ _BY_KIND = {
     "i": frozenset(_INTEGERS.split()),
     "u": frozenset(_INTEGERS.split()),
     "f": frozenset(_FLOATS.split()),
-    "c": frozenset(f"{_NUMBERS} divide sqrt exp log rint".split()),
+    "c": frozenset(f"{_NUMBERS} {_INEXACT}".split()),
 }
 _OVERFLOW_TESTS = frozenset({"add_overflows", "subtract_overflows", "multiply_overflows"})
+
+NAMES = _OVERFLOW_TESTS.union(*_BY_KIND.values())
+"""Every name that is native for some dtype."""
 
 
 def is_native_dtype(dtype: np.dtype[Any]) -> bool:
