@@ -1,16 +1,18 @@
 """Turns LLVM IR into machine code in this process."""
 
 import ctypes
+import functools
 import itertools
 import os
 import threading
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from functools import cache
 from typing import Any
 
+import llvmlite
 import llvmlite.binding as llvm
 
+from autograph.runtime.native import cache
 from autograph.runtime.native.ir import Library, Module
 from autograph.runtime.native.target import Target, host
 
@@ -25,6 +27,10 @@ _PASSES = (
     "simplify_cfg",
     "global_dead_code_eliminate",
 )
+
+# JITLink keeps code beside its constants, which spares loading a 64-bit address for each of them.
+_USE_JIT_LINK = os.name != "nt"
+_ADDRESSING = {"reloc": "pic", "codemodel": "small"} if _USE_JIT_LINK else {"jit": True}
 
 _lock = threading.RLock()
 _libraries: dict[Library, "Code"] = {}
@@ -93,9 +99,15 @@ def assembly(module: Module | str, target: Target | None = None) -> str:
 
 
 def _object_code(ir: str) -> bytes:
-    machine = _machine(host())
-    with _optimised(ir, machine) as parsed:
-        return bytes(machine.emit_object(parsed))
+    versions = f"llvmlite {llvmlite.__version__}, LLVM {llvm.llvm_version_info}"
+    key = cache.make_key(versions, repr(host()), repr(_ADDRESSING), *_PASSES, ir)
+    code = cache.fetch(key)
+    if code is None:
+        machine = _machine(host())
+        with _optimised(ir, machine) as parsed:
+            code = bytes(machine.emit_object(parsed))
+        cache.store(key, code)
+    return code
 
 
 @contextmanager
@@ -116,19 +128,13 @@ def _optimised(ir: str, machine: Any) -> Iterator[Any]:
         yield parsed
 
 
-def _links_in_one_block() -> bool:
-    """Whether JITLink is used. It keeps code beside its constants, which spares loading a 64-bit address for each."""
-    return os.name != "nt"
-
-
-@cache
+@functools.cache
 def _machine(target: Target) -> Any:
     llvm.initialize_native_target()
     llvm.initialize_native_asmprinter()
-    addressing = {"reloc": "pic", "codemodel": "small"} if _links_in_one_block() else {"jit": True}
-    return llvm.Target.from_triple(target.triple).create_target_machine(target.cpu, target.features, **addressing)
+    return llvm.Target.from_triple(target.triple).create_target_machine(target.cpu, target.features, **_ADDRESSING)
 
 
-@cache
+@functools.cache
 def _linker() -> Any:
-    return llvm.create_lljit_compiler(_machine(host()), use_jit_link=_links_in_one_block())
+    return llvm.create_lljit_compiler(_machine(host()), use_jit_link=_USE_JIT_LINK)

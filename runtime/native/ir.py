@@ -164,7 +164,7 @@ class Module:
         self.libraries: list[Library] = []
         self._declarations: dict[str, str] = {}
         self._globals: dict[str, str] = {}
-        self._data: dict[bytes, Value] = {}
+        self._data: dict[tuple[bytes, int], Value] = {}
 
     def function(
         self, name: str, result: str, parameters: Sequence[str], *, internal: bool = False, attributes: str = ""
@@ -212,12 +212,12 @@ class Module:
 
     def data(self, content: bytes, align: int = 64) -> Value:
         """The address of read-only bytes."""
-        if content not in self._data:
+        if (content, align) not in self._data:
             name = f"data.{len(self._data)}"
             escaped = "\\" + content.hex("\\") if content else ""
             self._globals[name] = f'@{name} = private constant [{len(content)} x i8] c"{escaped}", align {align}'
-            self._data[content] = Value(PTR, f"@{name}")
-        return self._data[content]
+            self._data[content, align] = Value(PTR, f"@{name}")
+        return self._data[content, align]
 
     def string(self, text: str) -> Value:
         """The address of a C string in UTF-8."""

@@ -251,6 +251,7 @@ def test_integer_power_ends_on_a_negative_exponent():
 
 
 @pytest.mark.parametrize("dtype", FLOATS)
+@pytest.mark.skipif(not host().has_fma, reason="these are then NumPy's own loops")
 def test_representable_results_are_exact(dtype):
     vectorised = partial(apply, width=host().lanes(dtype))
     base, exponent = (grid.ravel() for grid in np.meshgrid(np.arange(-40, 41), np.arange(24)))

@@ -62,7 +62,10 @@ def _extremum(name: str, beats: Callable[[Lanes, Lanes], Lanes], a: Lanes, b: La
         return a.intrinsic(name, b)
     if b.constant is not None and abs(b.constant) > 0:
         a, b = b, a  # a tie no longer matters, and the test for NaN folds away
-    return where(isnan(a), a, where(beats(a, b), a, b))
+    winner = where(beats(a, b), a, b)
+    if a.constant is None and b.constant is None:
+        winner = winner.intrinsic("arithmetic.fence")  # or LLVM merges the two choices, and loses x86's `max`
+    return where(isnan(a), a, winner)
 
 
 def hypot(a: Lanes, b: Lanes) -> Lanes:

@@ -38,7 +38,9 @@ def log2(x: Lanes) -> Lanes:
 def log10(x: Lanes) -> Lanes:
     m, k = decompose(x)
     high, low = split(_LOG10_OF_2, x.dtype)
-    return fma(k, high, fma(_reduced_log(m - 1), float(_LOG10_OF_2 / LN2), k * low))
+    factor, factor_low = split(_LOG10_OF_2 / LN2, x.dtype)
+    natural = _reduced_log(m - 1)
+    return fma(k, high, fma(natural, factor, fma(natural, factor_low, k * low)))
 
 
 def log1p(x: Lanes) -> Lanes:
