@@ -1,0 +1,1 @@
+"""Facts about a function that converters need. The analyses leave the tree alone."""

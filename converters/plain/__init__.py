@@ -1,0 +1,1 @@
+"""The converters that only `convert` uses: their output behaves as the original does on plain values."""
