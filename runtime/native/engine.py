@@ -17,16 +17,9 @@ from autograph.runtime.native.ir import Library, Module
 from autograph.runtime.native.target import Target, host
 
 # The IR arrives vectorised and unrolled, so these only tidy it; each name is an `add_<name>_pass` of llvmlite's.
-# llvmlite offers no LICM by itself: the code generator hoists invariant arithmetic, but not loads.
-_PASSES = (
-    "always_inliner",
-    "sroa",
-    "simplify_cfg",
-    "instruction_combine",
-    "new_gvn",
-    "simplify_cfg",
-    "global_dead_code_eliminate",
-)
+# The code generator shares and hoists arithmetic, but not loads. llvmlite offers LICM and CSE only as part of a whole
+# pipeline, and its one GVN is LLVM's experimental one.
+_PASSES = ("always_inliner", "sroa", "instruction_combine", "simplify_cfg", "global_dead_code_eliminate")
 
 # JITLink keeps code beside its constants, which spares loading a 64-bit address for each of them.
 _USE_JIT_LINK = os.name != "nt"
@@ -59,11 +52,19 @@ class Code:
         return function
 
 
-def load(module: Module | str, exports: Iterable[str] | None = None, symbols: Mapping[str, int] | None = None) -> Code:
+def load(
+    module: Module | str,
+    exports: Iterable[str] | None = None,
+    symbols: Mapping[str, int] | None = None,
+    *,
+    thorough: bool = False,
+) -> Code:
     """Compile and link `module`, and find its `exports`: by default, the functions that are not internal.
 
     An external name is looked for in `symbols` and those bound in the module, then in the libraries that the module
     requires, then in the process (CPython, libc, libm).
+
+    `thorough` adds LLVM's -O1 pipeline, which shares and hoists loads too, and makes compiling half as slow again.
     """
     builder = llvm.JITLibraryBuilder()
     with _lock:
@@ -73,7 +74,7 @@ def load(module: Module | str, exports: Iterable[str] | None = None, symbols: Ma
                 exports = [name for name, function in module.functions.items() if not function.internal]
             for library in module.libraries:
                 builder.add_jit_library(load_library(library).name)
-        builder.add_object_img(_object_code(str(module))).add_current_process()
+        builder.add_object_img(_object_code(str(module), thorough)).add_current_process()
         for name, address in (symbols or {}).items():
             builder.import_symbol(name, address)
         for name in exports or ():
@@ -91,40 +92,42 @@ def load_library(library: Library) -> Code:
         return _libraries[library]
 
 
-def assembly(module: Module | str, target: Target | None = None) -> str:
+def assembly(module: Module | str, target: Target | None = None, *, thorough: bool = False) -> str:
     """The machine code that `load` would make, as text."""
     machine = _machine(target or host())
-    with _lock, _optimised(str(module), machine) as parsed:
+    with _lock, _optimised(str(module), machine, thorough) as parsed:
         return str(machine.emit_assembly(parsed))
 
 
-def _object_code(ir: str) -> bytes:
+def _object_code(ir: str, thorough: bool) -> bytes:
     versions = f"llvmlite {llvmlite.__version__}, LLVM {llvm.llvm_version_info}"
-    key = cache.make_key(versions, repr(host()), repr(_ADDRESSING), *_PASSES, ir)
+    key = cache.make_key(versions, repr(host()), repr(_ADDRESSING), *_PASSES, repr(thorough), ir)
     code = cache.fetch(key)
     if code is None:
         machine = _machine(host())
-        with _optimised(ir, machine) as parsed:
+        with _optimised(ir, machine, thorough) as parsed:
             code = bytes(machine.emit_object(parsed))
         cache.store(key, code)
     return code
 
 
 @contextmanager
-def _optimised(ir: str, machine: Any) -> Iterator[Any]:
+def _optimised(ir: str, machine: Any, thorough: bool) -> Iterator[Any]:
     # A context never forgets a type or a constant, so each module has its own.
     with llvm.create_context() as context, llvm.parse_assembly(ir, context) as parsed:
         parsed.triple = machine.triple
         parsed.data_layout = str(machine.target_data)
         parsed.verify()  # the passes would crash the process on invalid IR
-        with (
-            llvm.create_pipeline_tuning_options() as options,
-            llvm.create_pass_builder(machine, options) as builder,
-            llvm.create_new_module_pass_manager() as manager,
-        ):
-            for name in _PASSES:
-                getattr(manager, f"add_{name}_pass")()
-            manager.run(parsed, builder)
+        with llvm.create_pipeline_tuning_options(speed_level=1) as options:
+            options.loop_unrolling = options.loop_vectorization = options.loop_interleaving = False
+            with llvm.create_pass_builder(machine, options) as builder:
+                manager = builder.getModulePassManager() if thorough else llvm.create_new_module_pass_manager()
+                for name in _PASSES:
+                    getattr(manager, f"add_{name}_pass")()
+                manager.run(parsed, builder)
+                # Closing a manager frees nothing, as llvmlite lists its base classes in the wrong order.
+                llvm.NewPassManager._dispose(manager)
+                manager.detach()
         yield parsed
 
 

@@ -82,7 +82,8 @@ def hypot(a: Lanes, b: Lanes) -> Lanes:
 
 def _vector_math(name: str, rule: Callable[..., Lanes], *operands: Lanes) -> Lanes:
     """On a scalar, libm is as quick as our polynomials, needs no compiling, and is what `math` gives."""
-    if not host().has_fma or (operands[0].width == 1 and name not in _SLOW_IN_LIBM):
+    x = operands[0]
+    if not host().has_fma or (x.width == 1 and name not in _SLOW_IN_LIBM) or (x.bits == 32 and name in _ROUGH_IN_NUMPY):
         return library_call(name, *operands)
     return rule(*operands) if name in _INLINED else outlined(name, rule, *operands)
 
@@ -121,6 +122,8 @@ _VECTOR_MATH: dict[str, Callable[..., Lanes]] = {
 }
 _INLINED = frozenset({"exp", "exp2", "tanh", "log", "log2", "log10", "sin", "cos"})
 _SLOW_IN_LIBM = frozenset({"tanh"})
+# In float32 NumPy's own are 3 ULP out, which can leave ours 5 from them.
+_ROUGH_IN_NUMPY = frozenset({"tan", "log10"})
 LIBRARY_ONLY = ("cbrt", "arcsin", "arccos", "arcsinh", "arccosh", "arctanh", "logaddexp2", "erfc")
 
 RULES: dict[str, Rule] = {

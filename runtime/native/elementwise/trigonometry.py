@@ -46,8 +46,6 @@ def cos(x: Lanes) -> Lanes:
 
 
 def tan(x: Lanes) -> Lanes:
-    if x.bits == 32:
-        return library_call("tan", x)  # NumPy's is itself 3 ULP out, so this quotient can be 5 from it
     quadrant, sine, cosine = _reduce(x)
     even = (quadrant & 1).equals(0)
     result = where(even, sine, -cosine) / where(even, cosine, sine)
