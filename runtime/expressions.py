@@ -3,8 +3,8 @@
 from typing import Any
 
 from autograph.runtime.dispatch import PLAIN_TYPES, handler_of
+from autograph.runtime.own_frames import drop_own_frame
 from autograph.runtime.state import NO_VARIABLES, Block, State, Variables
-from autograph.runtime.tracebacks import drop_own_frame
 
 
 def if_exp(test: Any, body: Block, orelse: Block, variables: Variables = NO_VARIABLES) -> Any:

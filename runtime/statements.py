@@ -7,8 +7,8 @@ from typing import Any
 
 from autograph.runtime.dispatch import PLAIN_TYPES, handler_of
 from autograph.runtime.expressions import both, not_
+from autograph.runtime.own_frames import drop_own_frame
 from autograph.runtime.state import NO_VARIABLES, Block, State, Variables
-from autograph.runtime.tracebacks import drop_own_frame
 
 
 def _nothing() -> None:
