@@ -5,7 +5,7 @@
 writes `left @ right` to the pointer `out`, which is C-contiguous and overlaps neither operand. Both have `dtype`, one
 rank of 2 or more, and the same leading sizes; a vector has an axis of size 1. Sizes and byte strides are Python ints
 where known, which makes far better code, else `i64` values. Operands may be empty, unaligned or broadcast. A product
-cannot fail, needs no GIL, and takes no memory but 32 KiB of stack. Where `is_unrolled`, it is straight-line code that
+cannot fail, needs no GIL, and takes no memory but 48 KiB of stack. Where `is_unrolled`, it is straight-line code that
 leaves operands in an `alloca` free to live in registers; otherwise it is a call.
 
 An operand that a loop does not change may be worth rearranging once, before that loop:
@@ -14,7 +14,7 @@ An operand that a loop does not change may be worth rearranging once, before tha
     if packing:
         right = packing.emit(fn, buffer, right)          # `packing.nbytes` bytes, best aligned to 64
 
-The result stands for that operand in that product, and is good for nothing else.
+The result stands for that operand in that product, and is good for nothing else. Pack one operand at most.
 """
 
 from autograph.runtime.native.matmul.dispatch import emit_matmul, is_unrolled, plan_packing

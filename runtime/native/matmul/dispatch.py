@@ -7,19 +7,12 @@ import numpy as np
 
 from autograph.runtime.native.ir import NULL, VOID, Function, Module, Value
 from autograph.runtime.native.matmul.blas import emit_blas, is_large, suits_blas
-from autograph.runtime.native.matmul.dots import dot_cost, dots, long_dot
+from autograph.runtime.native.matmul.dots import dot_cost, dots
 from autograph.runtime.native.matmul.indices import IndexEmitter
+from autograph.runtime.native.matmul.long_sums import call_in_pieces
 from autograph.runtime.native.matmul.operands import Index, Matrix, Product, ceil_div, is_at_most
 from autograph.runtime.native.matmul.packing import Packing
-from autograph.runtime.native.matmul.sharing import (
-    CHUNK_WORK,
-    Kernel,
-    call_kernel,
-    chunks_for,
-    each_chunk,
-    share,
-    work,
-)
+from autograph.runtime.native.matmul.sharing import CHUNK_WORK, Kernel, chunks_for, each_chunk, share, work
 from autograph.runtime.native.matmul.tiles import tile_cost, tile_shape, tiles
 from autograph.runtime.native.matmul.vectors import VectorEmitter, full_width
 
@@ -50,6 +43,7 @@ class _Choice(NamedTuple):
 
 
 def emit_matmul(fn: Function, out: Value, left: Matrix, right: Matrix, dtype: np.dtype[Any]) -> None:
+    assert not (left.panel and right.panel), "only one operand may be packed"
     if _is_empty(left, right):
         return
     batch, product = _describe(IndexEmitter(fn), out, left, right, dtype)
@@ -177,9 +171,5 @@ def _emit_product(e: VectorEmitter, p: Product, left_is_packed: bool) -> None:
     choice = _choose(p, e.dtype, left_is_packed)
     if choice.is_tiny:
         choice.kernel(VectorEmitter(e.fn, e.dtype, unrolled=True), choice.product)
-    elif choice.kernel is dots and p.rows == 1 and p.columns == 1:
-        long_dot(e, p)
     else:
-        e.choose(
-            suits_blas(e, p), lambda: emit_blas(e, p), lambda: call_kernel(e.fn, e.dtype, choice.kernel, choice.product)
-        )
+        e.choose(suits_blas(e, p), lambda: emit_blas(e, p), lambda: call_in_pieces(e, choice.kernel, choice.product))

@@ -8,23 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from autograph.runtime.native.ir import I8, Value
+from autograph.runtime.native.ir import Value
 from autograph.runtime.native.matmul.operands import Index, Product, ceil_div, is_at_most, next_power_of_two
-from autograph.runtime.native.matmul.sharing import (
-    CHUNK_WORK,
-    Range,
-    call_kernel,
-    each_chunk,
-    each_region,
-    share,
-    tile_starts,
-    work,
-)
+from autograph.runtime.native.matmul.sharing import Range, each_region, tile_starts
 from autograph.runtime.native.matmul.vectors import Span, VectorEmitter, full_width, parts_of
 from autograph.runtime.native.target import host
 
 _SUMS_IN_FLIGHT = 4  # loads allow about one multiply-add a cycle, which takes four
-_MAX_PIECES = 32  # of one long dot product
 
 
 def _width(p: Product, dtype: np.dtype[Any]) -> int:
@@ -106,33 +96,3 @@ def _finish(e: VectorEmitter, p: Product, row: Index, column: Index, tile: list[
             count = len(group) if is_whole else e.min(e.sub(e.sub(p.columns, column), first), len(group))
             span = Span(first, count, next_power_of_two(len(group)))
             e.store(e.sums(group), e.at(start, (column, e.itemsize)), span, e.itemsize)
-
-
-def long_dot(e: VectorEmitter, p: Product) -> None:
-    """A product with one element, which threads can share only by splitting its sum. Its length alone decides how."""
-    pieces = e.min(e.div(work(e, p), CHUNK_WORK), _MAX_PIECES)
-
-    def piece(e: VectorEmitter, chunk: Index, captured: list[Any]) -> None:
-        pieces, *fields = captured
-        p = Product(*fields)
-        first, end = share(e, p.depth, e.width * _SUMS_IN_FLIGHT, chunk, pieces)
-        part = p._replace(
-            out=e.at(p.out, (chunk, e.itemsize)),
-            left=e.at(p.left, (first, p.left_step)),
-            right=e.at(p.right, (first, p.right_step)),
-            depth=e.sub(end, first),
-        )
-        call_kernel(e.fn, e.dtype, dots, part)
-
-    def in_pieces() -> None:
-        partial, element = e.fn.alloca(I8, _MAX_PIECES * e.itemsize, align=e.itemsize), Span(0, 1, 1)
-
-        def add_piece(index: Index, total: list[Value]) -> list[Value]:
-            return [e.plus(total[0], e.load(e.at(partial, (index, e.itemsize)), element, e.itemsize))]
-
-        even = e.round_down(pieces, 2)
-        each_chunk(e, even, [even, *p._replace(out=partial)], piece)
-        (total,) = e.fold(0, even, 1, [e.zero(1)], add_piece)
-        e.store(total, p.out, element, e.itemsize)
-
-    e.choose(e.at_most(pieces, 1), lambda: call_kernel(e.fn, e.dtype, dots, p), in_pieces)

@@ -16,7 +16,7 @@ Range = tuple[Index, Index]
 CHUNK_WORK = 8192
 """The least `work` that is worth a chunk: about 3 microseconds."""
 
-_CHUNKS_PER_THREAD = 2
+CHUNKS_PER_THREAD = 2
 
 
 def call_kernel(fn: Function, dtype: np.dtype[Any], kernel: Kernel, product: Product) -> None:
@@ -40,12 +40,12 @@ def work(e: VectorEmitter, p: Product) -> Index:
     return e.div(e.mul(per_step, p.depth), e.width)
 
 
-def chunks_for(e: VectorEmitter, work: Index, pieces: Index) -> Index:
+def chunks_for(e: VectorEmitter, work: Index, pieces: Index, per_thread: int = CHUNKS_PER_THREAD) -> Index:
     """Into how many chunks to split `work` that comes in so many indivisible `pieces`."""
     threads = thread_count()
     if threads == 1 or e.unrolled or is_at_most(pieces, 1):
         return 1
-    chunks = e.min(e.min(e.div(work, CHUNK_WORK), pieces), threads * _CHUNKS_PER_THREAD)
+    chunks = e.min(e.min(e.div(work, CHUNK_WORK), pieces), threads * per_thread)
     return e.max(e.select(e.at_most(chunks, threads), chunks, e.round_down(chunks, threads)), 1)
 
 
@@ -69,7 +69,11 @@ def each_chunk(
 
 
 def each_region(
-    e: VectorEmitter, p: Product, tile: tuple[int, int], body: Callable[[VectorEmitter, Product, Range, Range], None]
+    e: VectorEmitter,
+    p: Product,
+    tile: tuple[int, int],
+    body: Callable[[VectorEmitter, Product, Range, Range], None],
+    per_thread: int = CHUNKS_PER_THREAD,
 ) -> None:
     """Emit `body` for ranges of rows and columns that together cover the result, in whole tiles.
 
@@ -80,7 +84,7 @@ def each_region(
         not is_at_most(p.rows, tile_rows) and e.at_most(p.columns, p.rows)
     )
     pieces = e.select(by_rows, e.ceil_div(p.rows, tile_rows), e.ceil_div(p.columns, tile_columns))
-    chunks = chunks_for(e, work(e, p), pieces)
+    chunks = chunks_for(e, work(e, p), pieces, per_thread)
 
     def region(e: VectorEmitter, chunk: Index, captured: list[Any]) -> None:
         by_rows, chunks, *fields = captured
@@ -90,6 +94,12 @@ def each_region(
         body(e, p, rows, columns)
 
     each_chunk(e, chunks, [by_rows, chunks, *p], region)
+
+
+def steps_of(e: VectorEmitter, p: Product, first: Index, count: Index) -> Product:
+    """The product over only `count` steps of the depth, from `first`."""
+    left, right = e.at(p.left, (first, p.left_step)), e.at(p.right, (first, p.right_step))
+    return p._replace(left=left, right=right, depth=count)
 
 
 def tile_starts(e: VectorEmitter, pointer: Value, first: Index, tile: int, size: Index, stride: Index) -> list[Value]:

@@ -13,7 +13,7 @@ import numpy as np
 from autograph.runtime.native.ir import I8, Value
 from autograph.runtime.native.matmul.operands import Index, Product, ceil_div, is_at_most
 from autograph.runtime.native.matmul.packing import pack_panel
-from autograph.runtime.native.matmul.sharing import Range, each_region, tile_starts
+from autograph.runtime.native.matmul.sharing import CHUNKS_PER_THREAD, Range, each_region, steps_of, tile_starts
 from autograph.runtime.native.matmul.vectors import Span, VectorEmitter, cover, full_width, parts_of
 from autograph.runtime.native.target import host
 
@@ -22,6 +22,7 @@ _MAX_VECTORS = 8
 _CACHE_LINE = 64
 _PANEL_BYTES = 24 << 10  # leaves room in the first-level cache for the rows of `left`
 _CACHED_BYTES = 512 << 10  # an operand above this is taken not to stay in the second-level cache
+_LONG_ROW_BYTES = 1 << 10
 _ROWS_WORTH_PACKING = 64
 _ROW_BLOCK_TILES = 32
 
@@ -37,7 +38,10 @@ class _Plan:
     panel: int
     depth: int
     packs: bool = False
-    prefetches: bool = False
+    prefetches_left: bool = False
+    prefetches_right: bool = False
+    streams: bool = False
+    """Whether `right` comes from memory, so that long runs of its rows matter more than anything else."""
 
 
 def tile_cost(p: Product, dtype: np.dtype[Any]) -> float:
@@ -72,7 +76,8 @@ def tile_shape(p: Product, dtype: np.dtype[Any]) -> tuple[int, int]:
     if not isinstance(p.columns, int):
         return rows, min(most, 4) * width
     needed = ceil_div(p.columns, width)
-    fewest = max(ceil_div(most, 2), ceil_div(_SUMS_IN_FLIGHT // 2, rows))
+    sums = _SUMS_IN_FLIGHT if rows > 1 else _SUMS_IN_FLIGHT // 2  # a single row is held back by its loads
+    fewest = max(ceil_div(most, 2), ceil_div(sums, rows))
     exact = (count for count in range(most, fewest - 1, -1) if needed % count == 0)
     return rows, min(needed, next(exact, most)) * width
 
@@ -84,18 +89,23 @@ def _plan(p: Product, dtype: np.dtype[Any]) -> _Plan:
     is_one_stream = bool(p.panel) or columns <= panel
     is_large = size > _CACHED_BYTES or not (isinstance(p.depth, int) and isinstance(p.columns, int))
     packs = not _has_vectors(p, dtype) or (not is_one_stream and rows >= _ROWS_WORTH_PACKING and size > _PANEL_BYTES)
-    is_memory_bound = is_large and not is_one_stream and rows <= 2 * tile_rows
+    streams = is_large and not is_one_stream and rows <= 2 * tile_rows and columns * dtype.itemsize >= _LONG_ROW_BYTES
     # Blocks begin from zero, so the CPU can overlap those of a tile that has too few sums to keep it busy.
     is_latency_bound = tile_rows * panel < full_width(dtype) * _SUMS_IN_FLIGHT // 2
     if packs:
         block = _PANEL_BYTES // (panel * dtype.itemsize)
-    elif (is_memory_bound or is_latency_bound) and p.out_column == dtype.itemsize:
-        block = _STREAMED_DEPTH
+    elif (streams or is_latency_bound) and p.out_column == dtype.itemsize:
+        block = _STREAMED_DEPTH // 2 if streams and rows == 1 else _STREAMED_DEPTH  # one row is cheap to add
     else:
         block = _CONTIGUOUS_DEPTH if is_one_stream else _STRIDED_DEPTH
     if isinstance(p.depth, int) and p.depth > block:
         block = ceil_div(p.depth, ceil_div(p.depth, block))
-    return _Plan(tile_rows, panel, block, packs, prefetches=is_large and not is_one_stream and not packs and rows > 1)
+    # The CPU cannot foresee a walk down the columns of a large matrix, so each tile fetches for the next.
+    prefetches_left = (
+        p.left_row == dtype.itemsize and rows > tile_rows and rows * depth * dtype.itemsize > _CACHED_BYTES
+    )
+    prefetches_right = is_large and not is_one_stream and not packs and rows > 1
+    return _Plan(tile_rows, panel, block, packs, prefetches_left, prefetches_right, streams)
 
 
 def tiles(e: VectorEmitter, p: Product) -> None:
@@ -110,15 +120,12 @@ def tiles(e: VectorEmitter, p: Product) -> None:
             # An empty depth still has a block, which writes the zeros.
             for first_step in e.each(0, e.max(p.depth, 1), plan.depth):
                 is_even = isinstance(p.depth, int) and p.depth > 0 and p.depth % plan.depth == 0
-                block = p._replace(
-                    left=e.at(p.left, (first_step, p.left_step)),
-                    right=e.at(p.right, (first_step, p.right_step)),
-                    depth=plan.depth if is_even else e.min(e.sub(p.depth, first_step), plan.depth),
-                )
+                steps = plan.depth if is_even else e.min(e.sub(p.depth, first_step), plan.depth)
+                block = steps_of(e, p, first_step, steps)
                 for column in e.each(*columns, plan.panel):
                     _panel(e, block, plan, row_block, column, first_step)
 
-    each_region(e, p, (plan.rows, plan.panel), region)
+    each_region(e, p, (plan.rows, plan.panel), region, 1 if plan.streams else CHUNKS_PER_THREAD)
 
 
 def _blocks(e: VectorEmitter, rows: Range, size: int, total: Index) -> Iterator[Range]:
@@ -136,9 +143,7 @@ def _panel(e: VectorEmitter, p: Product, plan: _Plan, rows: Range, column: Index
     remaining = plan.panel if rest == 0 else e.min(e.sub(p.columns, column), plan.panel)
     p = p._replace(out=e.at(p.out, (column, p.out_column)), right=e.at(p.right, (column, p.right_column)))
     if plan.packs:
-        buffer = e.fn.alloca(I8, plan.depth * plan.panel * e.itemsize, align=_CACHE_LINE)
-        pack_panel(e, buffer, plan.panel, p.right, (p.depth, remaining), (p.right_step, p.right_column))
-        p = p._replace(right=buffer, right_step=plan.panel * e.itemsize)
+        p = _packed(e, p, plan, remaining)
     if plan.packs or p.panel:
         p = p._replace(right_column=e.itemsize)
 
@@ -157,6 +162,19 @@ def _panel(e: VectorEmitter, p: Product, plan: _Plan, rows: Range, column: Index
     e.choose(e.equal(remaining, plan.panel), lambda: down(p, cover(plan.panel, e.width)), edge)
 
 
+def _packed(e: VectorEmitter, p: Product, plan: _Plan, columns: Index) -> Product:
+    """`p` with its first `columns` copied to the stack, unless it turns out to have too few rows to repay that."""
+    buffer, step = e.fn.alloca(I8, plan.depth * plan.panel * e.itemsize, align=_CACHE_LINE), plan.panel * e.itemsize
+
+    def pack() -> None:
+        pack_panel(e, buffer, plan.panel, p.right, (p.depth, columns), (p.right_step, p.right_column))
+
+    pays = p.right_column != e.itemsize or e.at_most(_ROWS_WORTH_PACKING, p.rows)
+    e.choose(pays, pack, lambda: None)
+    right = e.fn.select(pays, buffer, p.right) if isinstance(pays, Value) else buffer
+    return p._replace(right=right, right_step=e.select(pays, step, p.right_step))
+
+
 def _multiply(e: VectorEmitter, p: Product, plan: _Plan, row: Index, spans: list[Span]) -> list[Value]:
     """The sums of one tile, row by row."""
     starts = tile_starts(e, p.left, row, plan.rows, p.rows, p.left_row)
@@ -165,7 +183,9 @@ def _multiply(e: VectorEmitter, p: Product, plan: _Plan, row: Index, spans: list
     def step(k: Index, sums: list[Value]) -> list[Value]:
         source, offset = e.at(p.right, (k, p.right_step)), e.mul(k, p.left_step)
         vectors = [e.right_factor(e.load(source, span, p.right_column)) for span in spans]
-        if plan.prefetches:
+        if plan.prefetches_left:
+            e.prefetch(e.at(starts[-1], (offset, 1), (plan.rows, e.itemsize)))
+        if plan.prefetches_right:
             panel_bytes = plan.panel * e.itemsize
             for ahead in range(panel_bytes, 2 * panel_bytes, _CACHE_LINE):
                 e.prefetch(e.at(source, (ahead, 1)))

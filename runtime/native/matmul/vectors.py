@@ -157,7 +157,9 @@ class VectorEmitter(IndexEmitter):
         fn = self.fn
         for a, b in zip(left, right, strict=True):
             if a.type != b.type:
-                a = fn.shuffle(a, None, range(ir.width_of(b.type)))
+                # Unfenced, LLVM would load the narrow broadcast, and spend a shuffle on making the wide one from it.
+                wide = fn.intrinsic("arithmetic.fence", a) if ir.is_float(a.type) else a
+                a = fn.shuffle(wide, None, range(ir.width_of(b.type)))
             if ir.is_float(b.type):
                 total = fn.intrinsic("fmuladd", a, b, total)
             else:
