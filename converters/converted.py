@@ -18,6 +18,7 @@ def prepare(definition: Node, class_name: str, reserved: Iterable[str] = ()) -> 
     if type(function) is not gast.Lambda:
         nodes.at_start(function, [*function.decorator_list, function][0])  # which is its `co_firstlineno`
         function.decorator_list, function.returns, function.type_params = [], None, []
+    function.args.defaults, function.args.kw_defaults = [], [None] * len(function.args.kwonlyargs)
     for parameter in nodes.parameters(function):
         parameter.annotation = None
     return function, Namer(spell_out_names(function, class_name).union(reserved))
@@ -44,18 +45,20 @@ class Converted:
     def for_compiling(self) -> ast.Module:
         """A module whose only function holds the converted one, and has the variables of its closure."""
         function = nodes.shallow_copy(self._function)
-        function.args = nodes.shallow_copy(function.args)
-        function.args.defaults, function.args.kw_defaults = [], [None] * len(function.args.kwonlyargs)
         # Under its own name, the function would find itself rather than the global of that name.
         function.name = self._spare_name
         statement = gast.Expr(function) if type(function) is gast.Lambda else function
         maker = nodes.define(self._spare_name, nodes.arguments([self.runtime, *self.closure]), [statement])
         return ast.Module([to_python(nodes.at(maker, function), self.runtime, mark_lambdas=True)], [])
 
-    def for_reading(self, name: str) -> ast.stmt:
+    def for_reading(self, name: str, defaults: ast.arguments | None = None) -> ast.stmt:
         """The definition of `name` or, if it has a closure, of `make_<name>`, which takes that and returns it."""
         function = nodes.shallow_copy(self._function)
         function.name = name
+        if defaults:
+            function.args = nodes.shallow_copy(function.args)
+            given = gast.ast_to_gast(defaults)
+            function.args.defaults, function.args.kw_defaults = given.defaults, given.kw_defaults
         statement = nodes.assign(name, function) if type(function) is gast.Lambda else function
         if self.closure:
             body = [statement, gast.Return(nodes.load(name))]

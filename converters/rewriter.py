@@ -27,7 +27,6 @@ class Function:
     live: dict[Node, frozenset[str]] = dataclasses.field(default_factory=dict)
     shared: set[str] = dataclasses.field(default_factory=set)  # locals that blocks assign, to be declared
     in_block: bool = False
-    in_lambda_block: bool = False
 
 
 class Rewriter(abc.ABC):
@@ -182,16 +181,17 @@ class Rewriter(abc.ABC):
         """Reads a variable so that, even in a block, a missing value is an `UnboundLocalError`."""
         return RuntimeCall("read", nodes.lambda_of(nodes.load(name)))
 
-    def enter(self, scope: Scope) -> Function:
-        """The state in which to rewrite the outermost function, or one nested in the current function."""
-        inherited = self.function.bindings.at_definition.get(scope.node, ()) if scope.parent else ()
-        return Function(scope, Bindings(scope, inherited))
+    def bindings_of(self, scope: Scope) -> Bindings:
+        """Analyses the outermost function, or one nested in the current function."""
+        return Bindings(scope, self.function.bindings.at_definition.get(scope.node, ()) if scope.parent else ())
 
-    def local_declarations(self) -> list[Node]:
-        """`x: ...` for each variable that blocks assign, which makes it a local without giving it a value."""
-        names = [name for name in self.scope.locals if name in self.function.shared]
-        return [
-            gast.AnnAssign(nodes.store(name), nodes.constant(...), None, 1)
-            for name in names
-            if name not in self.scope.parameters
-        ]
+    def local_declarations(self, body: Sequence[Node]) -> list[Node]:
+        """`x: ...` for each variable that only blocks assign, which makes it a local without giving it a value."""
+        declared = {getattr(node.targets[0], "id", None) for node in body if type(node) is gast.Assign}
+        undeclared = self.function.shared - declared - set(self.scope.parameters)
+        names = [name for name in self.scope.locals if name in undeclared]
+        return [gast.AnnAssign(nodes.store(name), nodes.constant(...), None, 1) for name in names]
+
+
+def drop_declaration(rewriter: Rewriter, node: Node) -> None:
+    """Converts `global` and `nonlocal`: each function and block declares what it needs at its top."""

@@ -109,7 +109,3 @@ def convert_import(rewriter: Rewriter, node: Node) -> Node:
     if all(map(rewriter.scope.owner, rewriter.scope.effects(node).assigned)):
         return node
     return unsupported("an import into a global or nonlocal variable")
-
-
-def drop_declaration(rewriter: Rewriter, node: Node) -> None:
-    """Functions and blocks declare what they need at their top."""

@@ -6,6 +6,7 @@ from autograph.converters import nodes
 from autograph.converters.analysis.liveness import live_variables
 from autograph.converters.analysis.scopes import Scope
 from autograph.converters.nodes import LambdaResult, Node, RuntimeCall
+from autograph.converters.rewriter import Function
 from autograph.converters.staging.rewriter import StagingRewriter
 from autograph.converters.staging.unsupported import UNSUPPORTED, unsupported
 
@@ -14,7 +15,7 @@ def convert_function(rewriter: StagingRewriter, scope: Scope) -> Node:
     """A `def` or, where that is enough, a lambda, with the converted body and no decorators or annotations."""
     node = scope.node
     outer = rewriter.function if scope.parent else None
-    rewriter.function = rewriter.enter(scope)
+    rewriter.function = Function(scope, rewriter.bindings_of(scope))
     docstring: list[Node] = []
     if type(node) is gast.Lambda:
         body = rewriter.collect(lambda: rewriter.emit(gast.Return(LambdaResult(rewriter.visit(node.body), node))))
@@ -25,7 +26,7 @@ def convert_function(rewriter: StagingRewriter, scope: Scope) -> Node:
         docstring, statements = nodes.split_docstring(node.body)
         rewriter.function.live = live_variables(scope, statements, {})
         body = rewriter.statements(statements)
-    body = docstring + _prologue(rewriter) + body or [gast.Pass()]
+    body = docstring + _prologue(rewriter, body) + body or [gast.Pass()]
     if outer:
         rewriter.function = outer
     for parameter in nodes.parameters(node):
@@ -37,11 +38,11 @@ def convert_function(rewriter: StagingRewriter, scope: Scope) -> Node:
     return nodes.at_start(nodes.define(rewriter.namer.fresh("lambda_body"), node.args, body), node)
 
 
-def _prologue(rewriter: StagingRewriter) -> list[Node]:
+def _prologue(rewriter: StagingRewriter, body: list[Node]) -> list[Node]:
     scope = rewriter.scope
     captured = sorted(scope.captured.intersection(scope.locals))
     nonlocals = rewriter.own(scope.nonlocals)
-    prologue = [*rewriter.declarations(scope.nonlocals), *rewriter.local_declarations()]
+    prologue = [*rewriter.declarations(scope.nonlocals), *rewriter.local_declarations(body)]
     if captured or nonlocals:
         groups = [nodes.closure_over(names) if names else nodes.constant(None) for names in (captured, nonlocals)]
         prologue.append(gast.Expr(RuntimeCall("enter", *groups)))

@@ -10,7 +10,7 @@ from autograph.converters.asserts import convert_assert
 from autograph.converters.conditionals import convert_if
 from autograph.converters.converted import Converted, prepare
 from autograph.converters.nodes import InlineFunction, Node
-from autograph.converters.rewriter import Converter
+from autograph.converters.rewriter import Converter, drop_declaration
 from autograph.converters.staging import assignments, displays, functions, operators, statements
 from autograph.converters.staging.lowering import Lowering
 from autograph.converters.staging.rewriter import StagingRewriter
@@ -41,8 +41,8 @@ _CONVERTERS: dict[type, Converter] = {
     gast.Delete: assignments.convert_delete,
     gast.Import: assignments.convert_import,
     gast.ImportFrom: assignments.convert_import,
-    gast.Global: assignments.drop_declaration,
-    gast.Nonlocal: assignments.drop_declaration,
+    gast.Global: drop_declaration,
+    gast.Nonlocal: drop_declaration,
     gast.Call: displays.convert_call,
     gast.Starred: displays.convert_starred,
     gast.List: displays.convert_list_or_set,

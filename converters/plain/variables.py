@@ -1,0 +1,71 @@
+"""Keeps the meaning of variables whose reads and writes move into blocks."""
+
+import gast
+
+from autograph.converters import nodes
+from autograph.converters.analysis.scopes import comprehension_variables
+from autograph.converters.nodes import Node, RuntimeCall
+from autograph.converters.plain.rewriter import PlainRewriter
+
+
+def _needs_check(rewriter: PlainRewriter, name: Node) -> bool:
+    function = rewriter.function
+    return function.in_block and name in function.bindings.doubtful and name.id in function.user_locals
+
+
+def convert_name(rewriter: PlainRewriter, node: Node) -> Node:
+    return rewriter.checked_read(node.id) if type(node.ctx) is gast.Load and _needs_check(rewriter, node) else node
+
+
+def convert_augmented_assign(rewriter: PlainRewriter, node: Node) -> Node:
+    if _needs_check(rewriter, node.target):
+        rewriter.emit(nodes.at(rewriter.checked_read(node.target.id), node.target))
+    return rewriter.visit_children(node)
+
+
+def convert_delete(rewriter: PlainRewriter, node: Node) -> None:
+    for target in node.targets:
+        if _needs_check(rewriter, target):
+            rewriter.emit(nodes.at(rewriter.checked_read(target.id), target))
+        rewriter.emit(nodes.at(gast.Delete([rewriter.visit(target)]), node))
+
+
+def convert_annotated_assign(rewriter: PlainRewriter, node: Node) -> Node:
+    """Drops the annotation of a local, which is never evaluated, and which a `nonlocal` may not have."""
+    if type(node.target) is not gast.Name:
+        node.target, node.value = rewriter.visit_all([node.target, node.value])
+        return node
+    if node.value:
+        return gast.Assign([node.target], rewriter.visit(node.value), None)
+    rewriter.function.shared.add(node.target.id)
+    return None
+
+
+def convert_walrus(rewriter: PlainRewriter, node: Node) -> Node:
+    node.value = rewriter.visit(node.value)
+    if not rewriter.function.in_lambda_block:
+        return node
+    rewriter.function.shared.add(node.target.id)
+    return RuntimeCall("assign", nodes.lambda_of(nodes.load(node.target.id)), node.value)
+
+
+def convert_subscript(rewriter: PlainRewriter, node: Node) -> Node:
+    """Lets a handler turn `x[i] = v` into a new value of the local `x`."""
+    function = rewriter.function
+    name = node.value.id if type(node.ctx) is gast.Store and type(node.value) is gast.Name else None
+    rewriter.visit_children(node)
+    if name in function.user_locals and name not in function.comprehension_variables:
+        rank = nodes.constant(function.alias_ranks.get(name))
+        node.value = nodes.at(RuntimeCall("subscripted", node.value, nodes.lambda_of(nodes.load(name)), rank), node)
+    return node
+
+
+def convert_comprehension(rewriter: PlainRewriter, node: Node) -> Node:
+    function = rewriter.function
+    first = node.generators[0]
+    iterable, first.iter = rewriter.visit(first.iter), None
+    outer = function.comprehension_variables
+    function.comprehension_variables = [*outer, *sorted(comprehension_variables(node))]
+    rewriter.visit_children(node)
+    function.comprehension_variables, first.iter = outer, iterable
+    return node
