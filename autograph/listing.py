@@ -63,7 +63,7 @@ class Listing:
         """A default is shown as written if it can be evaluated here, or else as its value if that is a literal."""
         is_at_top = function.__globals__ is self._namespace and "<locals>" not in function.__code__.co_qualname
 
-        def shown(node: ast.expr, value: object) -> ast.expr:
+        def shown(node: ast.expr, value: Any) -> ast.expr:
             names = {part.id for part in ast.walk(node) if isinstance(part, ast.Name)}
             if not names or (is_at_top and all(name in self._namespace or name in vars(builtins) for name in names)):
                 return node

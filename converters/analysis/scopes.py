@@ -141,6 +141,8 @@ class Scope:
             self._read(node.target, effects)
         if node.value:
             self._walk(node.value, effects, surely)
+        elif type(node.target) is gast.Name and not node.simple:
+            return  # `(x): int` declares nothing
         for target in node.targets if type(node) is gast.Assign else [node.target]:
             self._walk(target, effects, surely and node.value is not None)
         if type(node) is gast.AnnAssign and self.is_class:

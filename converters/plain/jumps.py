@@ -192,13 +192,17 @@ class _Lowering:
             lowered.orelse = [self._unless_jumped(place, lowered.orelse, node)]
         if not node.finalbody:
             return [lowered]
-        lowered.finalbody = self._finally(node, place) or [gast.Pass()]
-        return self._cancelling(node, lowered, place)
+        if not self._jumps(node.finalbody):
+            lowered.finalbody = self._block(node.finalbody, place)
+            return self._cancelling(node, lowered, place)
+        # A jump in a `finally` also drops the exception under way.
+        lowered.finalbody = self._jumping_finally(node, inner) or [gast.Pass()]
+        return [_on_any_exception(lowered, [self._unless_jumped(place, [gast.Raise(None, None)], node)])]
 
-    def _finally(self, node: Node, place: _Place) -> list[Node]:
+    def _jumping_finally(self, node: Node, place: _Place) -> list[Node]:
         """A jump in a `finally` replaces the one under way, which is put aside and resumes only if there is none."""
         pending, own = self._jumps([*node.body, *node.handlers, *node.orelse]), self._jumps(node.finalbody)
-        if not (pending and own):
+        if not pending:
             return self._block(node.finalbody, place)
         flags = self._flags_set_by(pending, place)
         self.tested.update(flags)
@@ -214,15 +218,16 @@ class _Lowering:
     def _cancelling(self, node: Node, lowered: Node, place: _Place) -> list[Node]:
         """An exception from `__exit__` or `finally` cancels the jump under way, which matters if it is caught."""
         clear = self._set(self._flags_set_by(self._jumps([node]), place), False, node) if place.protected else []
-        if not clear:
-            return [lowered]
-        handler = gast.ExceptHandler(None, None, [*clear, gast.Raise(None, None)])
-        return [nodes.at_start(gast.Try([lowered], [handler], [], []), node)]
+        return [_on_any_exception(lowered, [*clear, gast.Raise(None, None)]) if clear else lowered]
+
+
+def _on_any_exception(statement: Node, handler: list[Node]) -> Node:
+    return nodes.at_start(gast.Try([statement], [gast.ExceptHandler(None, None, handler)], [], []), statement)
 
 
 def _replace(node: Node, **fields: object) -> Node:
     clone = nodes.shallow_copy(node)
-    vars(clone).update(fields)
+    clone.__dict__.update(fields)
     return clone
 
 

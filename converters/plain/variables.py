@@ -52,7 +52,7 @@ def convert_walrus(rewriter: PlainRewriter, node: Node) -> Node:
 def convert_subscript(rewriter: PlainRewriter, node: Node) -> Node:
     """Lets a handler turn `x[i] = v` into a new value of the local `x`."""
     function = rewriter.function
-    name = node.value.id if type(node.ctx) is gast.Store and type(node.value) is gast.Name else None
+    name = node.value.id if type(node.ctx) is gast.Store and type(node.value) is gast.Name else ""
     rewriter.visit_children(node)
     if name in function.user_locals and name not in function.comprehension_variables:
         rank = nodes.constant(function.alias_ranks.get(name))

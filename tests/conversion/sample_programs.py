@@ -157,6 +157,18 @@ def finally_overrides(n):
 
 
 @program
+def finally_drops_an_exception(n):
+    for i in range(3):
+        try:
+            note(1 // (n - i))
+        finally:
+            if i == 0:
+                continue
+            if i == 1:
+                return "dropped"[n:]
+
+
+@program
 def cancelled_return(n):
     try:
         try:
