@@ -1,6 +1,10 @@
 """The protocol through which a library gives its own values their own control flow."""
 
+import abc
+import importlib
+import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextvars import ContextVar
 from typing import Any
 
 from autograph.runtime.errors import StagingError
@@ -69,6 +73,14 @@ class Handler:
         return StagingError(f"{user_location()}: {type(self).__name__} cannot stage {what}")
 
 
+class MaybeBound(abc.ABC):
+    """What a handler may leave in a variable that only some paths through the graph have assigned."""
+
+    @abc.abstractmethod
+    def read(self) -> Any:
+        """Gives the value. Converted code calls this at each read that may come before an assignment."""
+
+
 OVERLOADED_BUILTINS: tuple[Callable[..., Any], ...] = (
     *(abs, all, any, bool, enumerate, float, int, len, max, min),
     *(print, range, reversed, round, sorted, sum, zip),
@@ -77,7 +89,12 @@ OVERLOADED_BUILTINS: tuple[Callable[..., Any], ...] = (
 PLAIN_TYPES = frozenset({bool, int, float, complex, str, bytes, type(None), list, tuple, dict, set, range})
 """Types that never have a handler, so that statements can skip the lookup."""
 
+block_handler: ContextVar[Handler | None] = ContextVar("block_handler", default=None)
+"""The handler that is tracing the current block. It stages a `print` or a `PY_FUNC` call that has no staged operand."""
+
 _handlers: dict[type, Handler] = {}
+_unloaded = {"jax", "tensorflow", "torch"}
+_imported = sys.modules.keys()
 
 
 def register(value_type: type, handler: Handler) -> None:
@@ -90,11 +107,22 @@ def register(value_type: type, handler: Handler) -> None:
 
 
 def _registered_base(value: object) -> type | None:
+    if not _imported.isdisjoint(_unloaded):
+        _load_framework_of(type(value))
     if _handlers:
         for base in type(value).__mro__:
             if base in _handlers:
                 return base if _handlers[base].is_staged(value) else None
     return None
+
+
+def _load_framework_of(cls: type) -> None:
+    """Registers a framework's types when one is first met. A registration that the user has made stands."""
+    for package in _unloaded.intersection([str(base.__module__).partition(".")[0] for base in cls.__mro__]):
+        handler = importlib.import_module(f"autograph.runtime.frameworks.{package}.handler").HANDLER
+        for value_type in handler.value_types:
+            _handlers.setdefault(value_type, handler)
+        _unloaded.discard(package)
 
 
 def handler_of(value: object) -> Handler | None:
