@@ -27,7 +27,7 @@ _OPERATORS = (
     *(statements.assert_stmt, statements.Until),
     *(expressions.if_exp, expressions.and_, expressions.or_, expressions.both, expressions.either, expressions.not_),
     *(variables.read, variables.assign, variables.subscripted),
-    *(caller_frames.with_class, caller_frames.with_locals, caller_frames.with_stacklevel),
+    *(caller_frames.with_class, caller_frames.with_locals, caller_frames.with_stacklevel, caller_frames.frame_above),
 )
 
 

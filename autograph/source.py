@@ -5,6 +5,7 @@ import __future__
 import ast
 import dis
 import functools
+import inspect
 import linecache
 import operator
 from collections.abc import Iterator
@@ -78,10 +79,10 @@ def _match(code: CodeType, text: str, namespace: dict[str, Any]) -> Definition |
         file = _parsed_file(text, future_flags(code))
     except (SyntaxError, ValueError):
         return None
+    flags = code.co_flags & ~inspect.CO_ITERABLE_COROUTINE  # which `types.coroutine` adds
     for compiled in file.compilations(code, namespace):
         for parent, candidate in compiled.get(code.co_firstlineno, ()):
-            # Decorators such as `types.coroutine` change flags and names.
-            if candidate.replace(co_flags=code.co_flags, co_name=code.co_name) == code:
+            if code.replace(co_flags=flags, co_name=candidate.co_name) == candidate:
                 return file.definition(parent, candidate)
     return None
 

@@ -1,9 +1,10 @@
 """Stands in for the functions that look at their caller's frame, which in converted code may be a block's."""
 
 import functools
+import itertools
 import sys
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from types import FrameType
 from typing import Any
 
@@ -79,20 +80,28 @@ _real_warn = warnings.warn
 REPLACEMENTS: dict[Callable[..., Any], Callable[..., Any]] = {warnings.warn: _warn, sys._getframe: _get_frame}
 
 
+def frame_above(frame: Any) -> Any:
+    """`frame.f_back`, as it would be were there no blocks."""
+    if type(frame) is not FrameType:
+        return frame.f_back
+    return next((caller for _, caller in _callers(frame) if caller is not frame), None)
+
+
 def _real_depth(depth: int) -> int:
     """How far from our caller the frame is that would be `depth` above the user's, were there no blocks."""
-    previous = None
-    frame: FrameType | None = sys._getframe(1)
-    distance = 0
+    distances = (distance for distance, _ in _callers(sys._getframe(1)))
+    return next(itertools.islice(distances, max(depth, 0), None), sys.getrecursionlimit())
+
+
+def _callers(frame: FrameType | None) -> Iterator[tuple[int, FrameType]]:
+    """From `frame` outwards, the innermost frame of each call of a function that is not ours, and its distance."""
+    previous, distance = None, 0
     while frame:
         if not is_ours(frame):
-            if previous and not _is_block_of(previous, frame):
-                depth -= 1
-            if depth <= 0:
-                break
+            if previous is None or not _is_block_of(previous, frame):
+                yield distance, frame
             previous = frame
         frame, distance = frame.f_back, distance + 1
-    return distance
 
 
 def _is_block_of(inner: FrameType, outer: FrameType) -> bool:

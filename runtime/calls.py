@@ -11,9 +11,16 @@ _REDUCERS = (all, any, max, min, sorted, sum)
 
 def _overload(builtin: Callable[..., Any]) -> Callable[..., Any]:
     is_reducer, is_print = builtin in _REDUCERS, builtin is print
+    never_staged = PLAIN_TYPES - {list, tuple} if is_reducer else PLAIN_TYPES
 
     def overloaded(*args: Any, **kwargs: Any) -> Any:
         try:
+            for arg in args:
+                if type(arg) not in never_staged:
+                    break
+            else:
+                if not (kwargs or is_print):
+                    return builtin(*args)
             operands: Iterable[Any] = args
             if is_reducer and args and type(args[0]) in (list, tuple):
                 operands = (*args[0], *args[1:])

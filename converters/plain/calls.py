@@ -24,6 +24,11 @@ def convert_call(rewriter: PlainRewriter, node: Node) -> Node:
     return node
 
 
+def convert_attribute(rewriter: PlainRewriter, node: Node) -> Node:
+    node.value = rewriter.visit(node.value)
+    return RuntimeCall("frame_above", node.value) if node.attr == "f_back" and type(node.ctx) is gast.Load else node
+
+
 def _may_read_locals(call: Node) -> bool:
     name = call.func.id if type(call.func) is gast.Name else None
     return name in ("eval", "exec") or (name in ("locals", "vars", "dir") and not call.args)

@@ -34,6 +34,7 @@ _CONVERTERS: dict[type, Converter] = {
     gast.Compare: logical.convert_comparison,
     gast.UnaryOp: _convert_unary,
     gast.Call: calls.convert_call,
+    gast.Attribute: calls.convert_attribute,
     gast.Name: variables.convert_name,
     gast.AugAssign: variables.convert_augmented_assign,
     gast.AnnAssign: variables.convert_annotated_assign,

@@ -1,10 +1,14 @@
 import importlib.util
 import sys
+import warnings
 from pathlib import Path
 
 import pytest
 
 sys.path.insert(0, str(Path(__file__).parent))
+
+with warnings.catch_warnings(action="ignore", category=SyntaxWarning):  # Python 3.14 warns of jumps in a `finally`
+    importlib.import_module("sample_programs")
 
 
 @pytest.fixture

@@ -32,7 +32,7 @@ def failing(kind):
 def test_traceback_holds_only_the_users_frames(kind):
     errors = []
     for function in (failing, ag.convert(failing)):
-        with pytest.raises(Exception) as caught:  # noqa: B017
+        with pytest.raises(Exception) as caught:
             function(kind)
         errors.append(caught.value)
     expected, actual = (traceback.extract_tb(error.__traceback__)[1:] for error in errors)
@@ -71,6 +71,19 @@ def test_warnings_and_logging(level, caplog):
     assert len({(record.pathname, record.funcName, record.lineno) for record in caplog.records}) == 1
 
 
+def test_frame_of_the_caller():
+    def callers():
+        for _ in range(1):
+            if True:
+                return [frame.f_code.co_name for frame in (sys._getframe(1), sys._getframe().f_back.f_back)]
+
+    def middle():
+        if True:
+            return callers()
+
+    assert ag.convert(middle)() == middle() == ["middle", "test_frame_of_the_caller"]
+
+
 def test_locals_eval_and_exec_in_blocks():
     outer = "outer"
 
@@ -80,7 +93,7 @@ def test_locals_eval_and_exec_in_blocks():
             if i:
                 later = 3
                 exec("made = first * 2")
-                return locals(), dir(), eval("n + later"), [eval("j") for j in range(2)]
+                return {**locals()}, dir(), eval("n + later"), [eval("j") for j in range(2)]
 
     assert ag.to_graph(function)(2) == function(2)
 
