@@ -19,6 +19,7 @@ from autograph.runtime.calls import py_func
 from autograph.runtime.own_frames import drop_own_frame
 from autograph.runtime.run_mode import RunMode
 from autograph.runtime.state import UNBOUND
+from autograph.skipping import module_of
 
 T = TypeVar("T")
 
@@ -51,7 +52,7 @@ class _Options:
 
     def convert_now(self, function: FunctionType, owner: Any = UNBOUND) -> FunctionType:
         original = undecorated(function)
-        if run_mode(function) or is_converted(original.__code__):
+        if run_mode(function) or is_converted(original.__code__) or module_of(original).startswith("autograph."):
             return function
         resolver = resolver_for(self.recursive, self.verbose, original)
         converted = resolver.convert(original)

@@ -12,6 +12,7 @@ from types import CodeType
 from autograph.code_cache import CodeCache
 from autograph.converters.converted import Converted
 from autograph.converters.python_tree import is_lambda_marker, lambda_marker
+from autograph.runtime.errors import ConversionError
 from autograph.source import future_flags, lambda_column, nested_codes
 
 _EXTRA_FRAMES = 20_000
@@ -27,7 +28,8 @@ def converting() -> Iterator[None]:
     already warned about the source once.
     """
     with _lock, warnings.catch_warnings():
-        warnings.simplefilter("ignore")
+        warnings.simplefilter("ignore", SyntaxWarning)
+        warnings.filterwarnings("ignore", "invalid .*escape sequence", DeprecationWarning)
         limit = sys.getrecursionlimit()
         sys.setrecursionlimit(limit + _EXTRA_FRAMES)
         try:
@@ -48,7 +50,13 @@ def original_code(code: CodeType) -> CodeType:
 
 def load(converted: Converted, original: CodeType) -> tuple[CodeType, dict[CodeType, CodeType]]:
     """The code of the converted function, and the original of each function that the user nested in it."""
-    module = compile(converted.for_compiling(), original.co_filename, "exec", future_flags(original), True)
+    try:
+        module = compile(converted.for_compiling(), original.co_filename, "exec", future_flags(original), True)
+    except (SyntaxError, RecursionError) as error:  # conversion nests deeper, and Python limits that
+        raise ConversionError(
+            f"{original.co_filename}:{original.co_firstlineno}: Python cannot compile the converted "
+            f"{original.co_qualname} ({error}). Split it up, or mark it with @do_not_convert."
+        ) from error
     code = _only_code(_only_code(module))
     labeller = _Labeller(converted, original)
     code = labeller.label(code, original.co_name, original.co_qualname, [])

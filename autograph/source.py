@@ -8,7 +8,7 @@ import functools
 import inspect
 import linecache
 import operator
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from types import CodeType
 from typing import Any, NamedTuple
 
@@ -18,6 +18,9 @@ _FUTURE_FLAGS = functools.reduce(
     operator.or_,
     (getattr(__future__, name).compiler_flag for name in __future__.all_feature_names if name != "nested_scopes"),
 )
+
+# Newer interpreters keep what is typed at their prompt apart, by code object.
+_typed_lines: Callable[[CodeType], list[str]] = getattr(linecache, "_getlines_from_code", lambda code: [])
 
 FunctionNode = ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda
 
@@ -59,13 +62,13 @@ def find_definition(code: CodeType, namespace: dict[str, Any]) -> Definition:
     for refresh in (False, True):  # linecache may hold the text from before a reload
         if refresh:
             linecache.checkcache(filename)
-        text = "".join(linecache.getlines(filename, namespace))
+        text = "".join(linecache.getlines(filename, namespace) or _typed_lines(code))
         if text and (definition := _match(code, text, namespace)):
             return definition
     if not text:
         raise ConversionError(
             f"{code.co_qualname} has no source: its file, {code.co_filename}, cannot be read. That is so for code made "
-            "by `exec` or typed at the plain `python` prompt. Define it in a file or a notebook cell, or mark it with "
+            "by `exec` or typed at the prompt before Python 3.13. Define it in a file or a notebook cell, or mark it with "
             "@do_not_convert."
         )
     raise ConversionError(
@@ -123,13 +126,13 @@ class _File:
         pending: list[tuple[ast.AST, str]] = [(self._tree, "")]
         while pending:
             node, class_name = pending.pop()
-            is_function = isinstance(node, FunctionNode) and getattr(node, "name", "<lambda>") == code.co_name
-            if is_function and isinstance(node, FunctionNode) and _first_line(node) == line:
+            name = getattr(node, "name", "<lambda>")
+            if isinstance(node, FunctionNode) and name == code.co_name and _first_line(node) == line:
                 found.append(Definition(node, class_name))
             for child in ast.iter_child_nodes(node):
                 if _covers(child, line):
                     is_member = isinstance(node, ast.ClassDef) and isinstance(child, ast.stmt)
-                    pending.append((child, getattr(node, "name", "") if is_member else class_name))
+                    pending.append((child, name if is_member else class_name))
         if len(found) > 1:
             column = lambda_column(parent, code)
             found = [definition for definition in found if definition.node.col_offset == column]

@@ -37,7 +37,7 @@ def _may_read_locals(call: Node) -> bool:
 def _is_from_closure(rewriter: PlainRewriter, name: str) -> bool:
     scope: Scope | None = rewriter.scope
     while scope:
-        if name == "__class__" if scope.is_class else name in scope.locals:
+        if name in (["__class__"] if scope.is_class else scope.locals):
             return True
         if name in scope.globals and not scope.is_class:
             return False

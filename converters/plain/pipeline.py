@@ -19,9 +19,13 @@ def _convert_unary(rewriter: PlainRewriter, node: Node) -> Node:
     return logical.convert_not(rewriter, node) if type(node.op) is gast.Not else rewriter.visit_children(node)
 
 
-_DEFINITIONS: dict[type, Converter] = dict.fromkeys(
-    [gast.FunctionDef, gast.AsyncFunctionDef, gast.Lambda, gast.ClassDef], functions.convert_definition
-)
+_DEFINITIONS: dict[type, Converter] = {
+    **dict.fromkeys(
+        [gast.FunctionDef, gast.AsyncFunctionDef, gast.Lambda, gast.ClassDef], functions.convert_definition
+    ),
+    gast.AnnAssign: variables.convert_annotated_assign,
+    gast.TypeAlias: lambda rewriter, node: node,  # types are never converted
+}
 _CONVERTERS: dict[type, Converter] = {
     **_DEFINITIONS,
     gast.If: convert_if,
@@ -37,7 +41,6 @@ _CONVERTERS: dict[type, Converter] = {
     gast.Attribute: calls.convert_attribute,
     gast.Name: variables.convert_name,
     gast.AugAssign: variables.convert_augmented_assign,
-    gast.AnnAssign: variables.convert_annotated_assign,
     gast.NamedExpr: variables.convert_walrus,
     gast.Delete: variables.convert_delete,
     gast.Subscript: variables.convert_subscript,

@@ -32,7 +32,7 @@ def convert_delete(rewriter: PlainRewriter, node: Node) -> None:
 
 def convert_annotated_assign(rewriter: PlainRewriter, node: Node) -> Node:
     """Drops the annotation of a local, which is never evaluated, and which a `nonlocal` may not have."""
-    if type(node.target) is not gast.Name:
+    if type(node.target) is not gast.Name or rewriter.scope.is_class:
         node.target, node.value = rewriter.visit_all([node.target, node.value])
         return node
     if node.value:
