@@ -68,8 +68,8 @@ def find_definition(code: CodeType, namespace: dict[str, Any]) -> Definition:
     if not text:
         raise ConversionError(
             f"{code.co_qualname} has no source: its file, {code.co_filename}, cannot be read. That is so for code made "
-            "by `exec` or typed at the prompt before Python 3.13. Define it in a file or a notebook cell, or mark it with "
-            "@do_not_convert."
+            "by `exec` or typed at the prompt before Python 3.13. Define it in a file or a notebook cell, or mark it "
+            "with @do_not_convert."
         )
     raise ConversionError(
         f"{filename}:{code.co_firstlineno}: the source there is not that of the running {code.co_qualname}. "

@@ -1,11 +1,13 @@
 import ast
+import functools
 import traceback
 
 import pytest
 from eager_runtime import Eager, Unsupported, run_eagerly
 from sample_programs import PROGRAMS, Derived, closures, outcome
 
-from autograph.staging_source import convert_for_staging
+import autograph as ag
+from autograph.staging_source import convert_for_staging, run_mode, undecorated
 
 NATIVE = (
     *(ast.If, ast.While, ast.For, ast.Try, ast.With, ast.Match, ast.Raise, ast.Assert, ast.Break, ast.Continue),
@@ -81,3 +83,21 @@ def test_producer_starts_afresh_each_time():
     code = convert_for_staging(countdown)
     runtime = Twice(code)
     assert runtime.made_function(code.instantiate(runtime, countdown))(2) == [2, 1, 2, 1]
+
+
+def test_long_elif_chain_stays_flat(module_from):
+    branches = "".join(f"    elif n == {i}:\n        n = {-i}\n" for i in range(1, 1001))
+    function = module_from(f"def f(n):\n    if n == 0:\n        return None\n{branches}    return n\n").f
+    assert [run_eagerly(function, n) for n in (0, 1000, 1001)] == [None, -1000, 1001]
+
+
+def test_converted_function_stands_for_its_original():
+    for converted in (ag.convert(closures), ag.to_graph(closures)):
+        assert convert_for_staging(converted) is convert_for_staging(closures)
+
+
+def test_marks_are_not_passed_on_by_wraps():
+    marked = ag.do_not_convert(ag.RunMode.PY_FUNC, float)(closures)
+    wrapper = functools.wraps(marked)(lambda n: marked(n))
+    assert (run_mode(marked), undecorated(marked)) == ((ag.RunMode.PY_FUNC, float), closures)
+    assert (run_mode(wrapper), undecorated(wrapper)) == (None, wrapper)
