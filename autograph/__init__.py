@@ -1,5 +1,8 @@
 """Source-to-source transpiler from Python to graphs."""
 
+import importlib
+from typing import TYPE_CHECKING, Any
+
 from autograph.conversion import convert, converted_call, do_not_convert, to_code, to_graph
 from autograph.runtime.dispatch import Handler, register
 from autograph.runtime.errors import ConversionError, LoadError, StagingError
@@ -8,8 +11,23 @@ from autograph.runtime.state import UNBOUND, State
 from autograph.runtime.statements import for_stmt, if_stmt, while_stmt
 from autograph.skipping import skip_modules
 
+if TYPE_CHECKING:
+    from autograph.runtime.array_spec import ArraySpec
+    from autograph.staged import function
+
+# These need NumPy and the tracer, which conversion alone should not pay for.
+_LOADED_ON_USE = {"ArraySpec": "runtime.array_spec", "function": "staged"}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _LOADED_ON_USE:
+        raise AttributeError(f"module 'autograph' has no attribute {name!r}")
+    return getattr(importlib.import_module(f"autograph.{_LOADED_ON_USE[name]}"), name)
+
+
 __all__ = [
     "UNBOUND",
+    "ArraySpec",
     "ConversionError",
     "Handler",
     "LoadError",
@@ -20,6 +38,7 @@ __all__ = [
     "converted_call",
     "do_not_convert",
     "for_stmt",
+    "function",
     "if_stmt",
     "register",
     "skip_modules",

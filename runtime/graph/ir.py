@@ -9,7 +9,7 @@ from typing import Any
 from autograph.runtime.errors import Location
 from autograph.runtime.graph.types import ArrayType, DType, ObjectType, Type
 
-_serial_numbers = itertools.count()
+next_serial = itertools.count(1).__next__
 
 
 class Value:
@@ -21,7 +21,7 @@ class Value:
         self.type = type
         self.node = node
         self.name = name
-        self.serial = next(_serial_numbers)
+        self.serial = next_serial()
         self.dims: tuple[Value, ...] | None = None  # an array's sizes, where its node's operands give them
 
     @property

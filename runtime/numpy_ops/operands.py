@@ -1,0 +1,192 @@
+"""Brings the arguments of NumPy functions into the graph: conversion, axes, shapes and broadcasting."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from autograph.runtime.graph.builder import Operand, as_value, scalar
+from autograph.runtime.graph.ir import Const, Value
+from autograph.runtime.graph.types import INT, MAX_SIZE, PYTHON_TYPE_OF, DType
+from autograph.runtime.graph.ufunc_loops import is_native_dtype
+from autograph.runtime.tracing import calls, constants, iteration
+from autograph.runtime.tracing.context import NotNative, builder
+from autograph.runtime.tracing.registry import primitive
+from autograph.runtime.tracing.values import Array, Boxed, Number, as_number, class_of, wrap
+
+Axis = tuple[tuple[int, ...], Operand, Operand]
+
+
+@primitive()
+def decline(why: str) -> None:
+    """For a composite, before it has changed anything: the call goes to the host."""
+    raise NotNative(why)
+
+
+def native_dtype(dtype: Any) -> DType:
+    resolved: DType = constants.evaluate(np.dtype, constants.static(dtype, "the dtype"))
+    if not is_native_dtype(resolved):
+        raise NotNative(f"for {resolved}")
+    return resolved
+
+
+def numeric(value: Any) -> Array | Number:
+    """An array or a number; a sequence becomes an array."""
+    if isinstance(value, Array):
+        return value
+    if (number := as_number(value)) is not None:
+        return number
+    if class_of(value) in (list, range) or isinstance(value, tuple) or (isinstance(value, Boxed) and value.sites):
+        return numeric(calls.call_implementation(np.array, [value]))
+    raise NotNative("on a Python object")
+
+
+def as_array(value: Any) -> Value:
+    """A number becomes a 0-d array."""
+    graph_value = numeric(value).value
+    return graph_value if graph_value.is_array else builder().emit("fill", graph_value)
+
+
+def element_or_array(value: Value) -> Value:
+    """A 0-d array becomes its element."""
+    return builder().emit("load", value) if value.is_array and not value.shape else value
+
+
+def convert(operand: Array | Number, dtype: DType) -> Value:
+    """Casts an operand. A Python int must fit, as NumPy requires."""
+    b, value = builder(), operand.value
+    if isinstance(operand, Number) and value.type == INT and dtype.kind in "iu" and dtype != INT.dtype:
+        limits = np.iinfo(dtype)
+        fits = b.all(b.at_most(limits.min, value), limits.max >= 2**63 or b.at_most(value, limits.max))
+        message = f"Python integer {{}} out of bounds for {dtype}"
+        b.check(b.any(b.negate(operand.python), fits), OverflowError, message, value)
+    return b.cast(value, dtype)
+
+
+def promotion_type(operand: Array | Number) -> Any:
+    """What `resolve_dtypes` takes: a Python number is weak."""
+    is_weak = isinstance(operand, Number) and operand.python is True and operand.value.dtype.kind != "b"
+    return PYTHON_TYPE_OF[operand.value.dtype] if is_weak else operand.value.dtype
+
+
+def common_dtype(operands: Sequence[Array | Number]) -> DType:
+    types = [promotion_type(operand) for operand in operands]
+    return native_dtype(np.result_type(*(each() if isinstance(each, type) else each for each in types)))
+
+
+def axis_index(axis: Any, rank: int) -> int:
+    index: int = constants.evaluate(np.lib.array_utils.normalize_axis_index, constants.static(axis, "the axis"), rank)
+    return index
+
+
+def axis_tuple(axis: Any, rank: int) -> tuple[int, ...]:
+    """`None` is every axis."""
+    if axis is None:
+        return tuple(range(rank))
+    return tuple(constants.evaluate(np.lib.array_utils.normalize_axis_tuple, constants.static(axis, "the axis"), rank))
+
+
+def sizes_of(shape: Any) -> list[Value]:
+    """A shape argument: one integer, or a sequence of them."""
+    if as_number(shape) is not None or (isinstance(shape, Array) and not shape.value.shape):
+        return [iteration.as_index(shape)]
+    members = None if isinstance(shape, Boxed) or shape is None else iteration.known_members(shape)
+    if members is None:
+        raise NotNative("when the rank is known only at run time")
+    return [iteration.as_index(member) for member in members]
+
+
+def new_sizes(shape: Any) -> list[Value]:
+    b, sizes = builder(), sizes_of(shape)
+    for size in sizes:
+        b.check(b.at_most(0, size), ValueError, "negative dimensions are not allowed")
+        b.check(b.at_most(size, MAX_SIZE), MemoryError, "Unable to allocate an array with {} elements", size)
+    return sizes
+
+
+def axes_of(array: Value) -> list[Axis]:
+    """The axes of a view of all of an array, for the caller to rearrange."""
+    return [((axis,), size, 1) for axis, size in enumerate(builder().dims(array))]
+
+
+def rearranged(array: Value, axes: Sequence[Axis], readonly: bool = False) -> Value:
+    return builder().view(array, [0] * len(array.shape), axes, readonly)
+
+
+def transposed(array: Value, order: Sequence[int]) -> Value:
+    axes = axes_of(array)
+    return array if list(order) == list(range(len(axes))) else rearranged(array, [axes[axis] for axis in order])
+
+
+def shape_text(rank: int) -> str:
+    return "({},)" if rank == 1 else f"({','.join(['{}'] * rank)})"
+
+
+def broadcast_sizes(shapes: Sequence[Sequence[Value]], error: type[Exception] = ValueError) -> list[Value]:
+    b = builder()
+    message = "operands could not be broadcast together with shapes " + " ".join(shape_text(len(s)) for s in shapes)
+    result: list[Value] = []
+    for position in range(-max(map(len, shapes)), 0):
+        size = as_value(1)
+        for other in (shape[position] for shape in shapes if len(shape) >= -position):
+            if _is_known(b.equal(size, 1)):
+                size = other
+            elif not _is_known(b.any(b.equal(other, 1), b.equal(size, other))):
+                fits = b.any(b.equal(size, other), b.equal(size, 1), b.equal(other, 1))
+                b.check(fits, error, message, *(each for shape in shapes for each in shape))
+                size = other if isinstance(other, Const) else b.where(b.equal(size, 1), other, size)
+        result.append(size)
+    return result
+
+
+def _is_known(test: Value) -> bool:
+    return isinstance(test, Const) and bool(test.value)
+
+
+def stretched(value: Value, sizes: Sequence[Value], readonly: bool = False) -> Value:
+    """An array, viewed with sizes that it is known to broadcast to. A scalar stays a scalar."""
+    if not value.is_array:
+        return value
+    b, own = builder(), builder().dims(value)
+    extra = len(sizes) - len(own)
+    axes: list[Axis] = [((), size, 0) for size in sizes[:extra]]
+    for axis, (size, wanted) in enumerate(zip(own, sizes[extra:], strict=True)):
+        if _is_known(b.equal(size, wanted)):
+            axes.append(((axis,), wanted, 1))
+        elif _is_known(b.equal(size, 1)):
+            axes.append(((), wanted, 0))
+        else:
+            axes.append(((axis,), wanted, b.where(b.equal(size, 1), 0, 1)))
+    is_whole = not extra and all(moved and step == 1 for moved, _, step in axes)
+    return value if is_whole and not readonly else rearranged(value, axes, readonly)
+
+
+def stretched_to(value: Value, sizes: Sequence[Value], message: str, readonly: bool = False) -> Value:
+    """Checks that an array broadcasts to the sizes. The message has a `{}` for each of the two shapes."""
+    if not value.is_array:
+        return value
+    b, own = builder(), builder().dims(value)
+    surplus = max(len(own) - len(sizes), 0)
+    wanted = [*[as_value(1)] * surplus, *sizes[len(sizes) - len(own) + surplus :]]
+    fits = b.all(*(b.any(b.equal(size, 1), b.equal(size, goal)) for size, goal in zip(own, wanted, strict=True)))
+    b.check(fits, ValueError, message.format(shape_text(len(own)), shape_text(len(sizes))), *own, *sizes)
+    return stretched(rearranged(value, axes_of(value)[surplus:]) if surplus else value, sizes, readonly)
+
+
+def broadcast_together(values: Sequence[Value], error: type[Exception] = ValueError) -> list[Value]:
+    shapes = [builder().dims(value) for value in values if value.is_array]
+    sizes = broadcast_sizes(shapes, error) if shapes else []
+    return [stretched(value, sizes) for value in values]
+
+
+def check_writeable(array: Value, message: str = "assignment destination is read-only") -> None:
+    builder().check(builder().emit("writeable", array), ValueError, message)
+
+
+def zero(dtype: DType) -> Value:
+    return scalar(0, dtype)
+
+
+def result(value: Value) -> Any:
+    """As ufuncs and reductions return it: a scalar, never a 0-d array."""
+    return wrap(element_or_array(value))

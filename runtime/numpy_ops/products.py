@@ -1,0 +1,59 @@
+"""Matrix and vector products."""
+
+from typing import Any
+
+import numpy as np
+
+from autograph.runtime.graph.ir import Value
+from autograph.runtime.numpy_ops import operands as ops
+from autograph.runtime.numpy_ops.ufuncs import store_result
+from autograph.runtime.tracing import exceptions
+from autograph.runtime.tracing.context import NotNative, builder
+from autograph.runtime.tracing.registry import composite, primitive
+from autograph.runtime.tracing.values import Array
+
+_NEW_AXIS: ops.Axis = ((), 1, 0)
+
+
+def _product(left: Value, right: Value) -> Value:
+    b = builder()
+    inner, other = b.dims(left)[-1], b.dims(right)[-min(len(right.shape), 2)]
+    message = "matmul: Input operand 1 has a mismatch in its core dimension 0 (size {} is different from {})"
+    b.check(b.equal(inner, other), ValueError, message, other, inner)
+    is_row, is_column = len(left.shape) == 1, len(right.shape) == 1
+    if is_row and is_column:
+        add = "logical_or" if left.dtype.kind == "b" else "add"
+        return b.emit("reduce", b.map("multiply", left, right), name=add, axes=(0,))
+    left = ops.rearranged(left, [_NEW_AXIS, *ops.axes_of(left)]) if is_row else left
+    right = ops.rearranged(right, [*ops.axes_of(right), _NEW_AXIS]) if is_column else right
+    batch = ops.broadcast_sizes([b.dims(left)[:-2], b.dims(right)[:-2]])
+    product = b.emit("matmul", *(ops.stretched(each, [*batch, *b.dims(each)[-2:]]) for each in (left, right)))
+    *axes, rows, columns = ops.axes_of(product)
+    return ops.rearranged(product, [*axes, columns if is_row else rows]) if is_row or is_column else product
+
+
+@primitive(np.matmul)
+def matmul(x1: Any, x2: Any, /, out: Any = None) -> Any:
+    left, right = ops.as_array(x1), ops.as_array(x2)
+    if not (left.shape and right.shape):
+        exceptions.fail(ValueError("matmul: Input operand does not have enough dimensions"))
+    dtype = ops.native_dtype(np.result_type(left.dtype, right.dtype))
+    if out is not None and not (isinstance(out, Array) and out.value.dtype == dtype):
+        raise NotNative("with this `out`")
+    product = _product(builder().cast(left, dtype), builder().cast(right, dtype))
+    return ops.result(product) if out is None else store_result(out, product)
+
+
+@composite(np.dot, np.ndarray.dot)
+def dot(a: Any, b: Any) -> Any:
+    a, b = np.asarray(a), np.asarray(b)
+    if a.ndim == 0 or b.ndim == 0:
+        return a * b
+    if b.ndim > 2:
+        ops.decline("on arrays of rank 3 or more")
+    return a @ b
+
+
+@composite(np.outer)
+def outer(a: Any, b: Any) -> Any:
+    return np.asarray(a).reshape(-1, 1) * np.asarray(b).reshape(1, -1)

@@ -1,0 +1,125 @@
+"""Builtins that ask about objects, and the helpers of dataclasses, named tuples and `copy`."""
+
+import collections
+import copy
+import dataclasses
+import functools
+import operator
+from typing import Any
+
+from autograph.runtime.graph.builder import as_value
+from autograph.runtime.tracing import attributes, calls, classes, constants, containers, control, items, operators
+from autograph.runtime.tracing.context import NotNative, builder, site
+from autograph.runtime.tracing.records import Local, Record
+from autograph.runtime.tracing.registry import composite, for_generated_method, primitive
+from autograph.runtime.tracing.values import UNBOUND, Array, Boxed, Number, class_of, is_constant, wrap
+
+primitive(isinstance)(lambda value, cls, /: wrap(as_value(classes.is_instance(value, cls)), python=True))
+primitive(super)(lambda after, receiver, /: attributes.Super(after, receiver))
+primitive(object.__init__)(lambda instance, /: None)
+primitive(operator.getitem)(lambda container, key, /: items.get_item(container, key))
+primitive(setattr)(lambda owner, name, value, /: attributes.set_attr(owner, constants.static(name, "the name"), value))
+
+
+@primitive(getattr)
+def getattr_(owner: Any, name: Any, /, *default: Any) -> Any:
+    return attributes.get_attr(owner, constants.static(name, "the name"), *default)
+
+
+@primitive(hasattr)
+def hasattr_(owner: Any, name: Any, /) -> Any:
+    return control.each_option(getattr_(owner, name, UNBOUND), lambda found: found is not UNBOUND)
+
+
+@primitive(type)
+def type_(value: Any, /) -> Any:
+    return control.each_class(value, lambda option: class_of(option) or Boxed(builder().emit("type", option.value)))
+
+
+@primitive(callable)
+def callable_(value: Any, /) -> bool:
+    if isinstance(value, Boxed) and value.cls is None:
+        raise NotNative("on a Python object")
+    return bool(calls.is_callable(value))
+
+
+def _text_of(name: str, value: Any, /, *rest: Any) -> Any:
+    """A user's `__str__` is traced like any other method."""
+    if (method := classes.special_method(value, name)) is None:
+        raise NotNative("for a value that is known only at run time")
+    return calls.call(method, rest)
+
+
+primitive(str)(functools.partial(_text_of, "__str__"))
+primitive(repr)(functools.partial(_text_of, "__repr__"))
+
+
+@primitive(functools.partial)
+def partial(function: Any, /, *args: Any, **keywords: Any) -> Any:
+    members = {"func": function, "args": args, "keywords": containers.new_dict(*keywords.items())}
+    return Local(functools.partial, members, frozenset([site()]))
+
+
+@primitive(dataclasses.replace)
+def replace(instance: Any, /, **changes: Any) -> Any:
+    cls = class_of(instance)
+    if cls is None or not dataclasses.is_dataclass(cls):
+        raise NotNative("on this object")
+    kept = [field.name for field in dataclasses.fields(cls) if field.init and field.name not in changes]
+    return calls.call(cls, (), {name: attributes.get_attr(instance, name) for name in kept} | changes)
+
+
+_Example = collections.namedtuple("_Example", "field")
+
+
+@for_generated_method(_Example._replace)
+def replace_fields(instance: Any, /, **changes: Any) -> Any:
+    return constants.evaluate(instance._replace, **changes)
+
+
+@for_generated_method(_Example._asdict)
+def as_dict(instance: Any, /) -> Any:
+    return containers.new_dict(*zip(instance._fields, instance, strict=True))
+
+
+@primitive(copy.copy)
+def shallow_copy(value: Any) -> Any:
+    if is_constant(value) or isinstance(value, Number | tuple):
+        return value
+    if not (isinstance(value, Array) or class_of(value) in (list, dict, set)):
+        raise NotNative("on this object")
+    return calls.call_method(value, "copy")
+
+
+@primitive()
+def is_plain_tree(value: Any, seen: set[int] | None = None) -> bool:
+    """Whether nothing occurs twice in it, so that a deep copy needs no memory of what it has copied."""
+    seen = set() if seen is None else seen
+    if is_constant(value) or isinstance(value, Number):
+        return True
+    key = id(value.value if isinstance(value, Array) else value)
+    if key in seen:
+        return False
+    seen.add(key)
+    if isinstance(value, Record) and value.cls in (list, dict):
+        return all(is_plain_tree(member, seen) for member in value.values())
+    return isinstance(value, Array) or (type(value) is tuple and all(is_plain_tree(each, seen) for each in value))
+
+
+@primitive()
+def decline(why: str) -> None:
+    raise NotNative(why)
+
+
+@composite(copy.deepcopy)
+def deep_copy(value: Any) -> Any:
+    if not is_plain_tree(value):
+        decline("on this object")
+    if isinstance(value, dict):
+        return {key: deep_copy(member) for key, member in value.items()}
+    if isinstance(value, list):
+        return [deep_copy(member) for member in value]
+    return tuple([deep_copy(member) for member in value]) if type(value) is tuple else copy.copy(value)
+
+
+primitive(operator.is_)(lambda left, right, /: operators.compare("is", left, right))

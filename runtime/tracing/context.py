@@ -1,0 +1,184 @@
+"""The trace in progress on this thread, and the signals that unwind it."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import sys
+import threading
+from collections.abc import Callable, Hashable, Iterator
+from dataclasses import dataclass, field, replace
+from types import FrameType, FunctionType
+from typing import TYPE_CHECKING, Any, NoReturn, Protocol
+
+from autograph.runtime import errors
+from autograph.runtime.errors import Location, StagingError
+from autograph.runtime.run_mode import RunMode
+
+if TYPE_CHECKING:
+    from autograph.runtime.graph.ir import Graph, Node, Value
+    from autograph.runtime.tracing.guards import Guards
+    from autograph.runtime.tracing.heap import Heap
+    from autograph.runtime.tracing.joins import Join
+    from autograph.runtime.tracing.kinds import Kind
+    from autograph.runtime.tracing.recording import RecordingBuilder
+
+Site = Hashable
+"""A place in the program that keeps its identity when the function is traced again."""
+
+_RUNTIME_FOLDER = os.path.dirname(errors.__file__) + os.sep
+
+
+class Diverged(BaseException):
+    """The current block has ended in a jump or a raise, so the code after this point is not traced."""
+
+
+class Retrace(BaseException):
+    """`Lessons` has learnt something that changes how earlier code is staged."""
+
+
+class NotNative(Exception):
+    """An implementation declines its arguments, before any effect; the call goes to the host."""
+
+
+class Frontend(Protocol):
+    """What the tracer needs to know of source code."""
+
+    def convert(self, function: FunctionType) -> Any: ...
+    def undecorated(self, function: Any) -> Any: ...
+    def run_mode(self, function: Any) -> tuple[RunMode, Any] | None: ...
+    def is_skipped(self, function: Any) -> bool: ...
+
+
+@dataclass
+class Lessons:
+    """What earlier attempts at one trace found out."""
+
+    dynamic: set[Site] = field(default_factory=set)  # containers that must be real objects when the graph runs
+    contents: dict[tuple[Site, str], Kind] = field(default_factory=dict)  # what those hold
+    escaped: set[Site] = field(default_factory=set)  # those that unknown code may fill
+    unrolled: set[Site] = field(default_factory=set)
+    recursive: set[Hashable] = field(default_factory=set)
+    pinned: set[Site] = field(default_factory=set)  # outside values that vary, yet are needed as constants
+    volatile: bool = False  # whether a host call may change outside state
+    loop_kinds: dict[Hashable, dict[str, Kind]] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Targets:
+    """Where each jump goes from the statement being traced."""
+
+    break_: Join | None = None
+    continue_: Join | None = None
+    return_: Join | None = None
+    raise_: Join | None = None
+    handling: Any = None  # the exception of the enclosing `except`
+    cleanups: int = 0  # enclosing `finally` and `with` blocks
+    quiet: bool = False  # inside `np.errstate`
+    in_comprehension: bool = False
+
+
+@dataclass
+class Tracer:
+    frontend: Frontend
+    lessons: Lessons
+    graph: Graph
+    builder: RecordingBuilder
+    heap: Heap
+    guards: Guards
+    targets: Targets = field(default_factory=Targets)
+    arrivals: list[Join] = field(default_factory=list)  # so that a loop's trial can take back its jumps
+    calls: list[Any] = field(default_factory=list)
+    outlined: dict[Hashable, Any] = field(default_factory=dict)
+    contents_read: list[tuple[tuple[Site, str], Kind | None]] = field(default_factory=list)
+    unrollable: dict[Value, tuple[Site, Node]] = field(default_factory=dict)  # by the loop's index
+    loop_began: int = 0
+    runs_unconverted: bool = False
+    leaks_outside_object: bool = False
+    changes_unknown_object: bool = False
+
+
+_active = threading.local()
+
+
+def is_tracing() -> bool:
+    return getattr(_active, "tracer", None) is not None
+
+
+def current() -> Tracer:
+    tracer: Tracer | None = getattr(_active, "tracer", None)
+    if tracer is None:
+        raise StagingError("a staged value was used after its function was traced; return it instead of storing it")
+    return tracer
+
+
+def builder() -> RecordingBuilder:
+    return current().builder
+
+
+@contextlib.contextmanager
+def activated(tracer: Tracer) -> Iterator[None]:
+    outer, _active.tracer = getattr(_active, "tracer", None), tracer
+    try:
+        yield
+    finally:
+        _active.tracer = outer
+
+
+def with_targets(action: Callable[[], Any], base: Targets | None = None, /, **changes: Any) -> Any:
+    tracer = current()
+    outer, tracer.targets = tracer.targets, replace(base or tracer.targets, **changes)
+    try:
+        return action()
+    finally:
+        tracer.targets = outer
+
+
+def is_ours(file: str) -> bool:
+    return file.startswith(_RUNTIME_FOLDER)
+
+
+def _is_converted(frame: FrameType) -> bool:
+    return "ag__" in frame.f_code.co_freevars
+
+
+def _converted_frames() -> Iterator[FrameType]:
+    frame: FrameType | None = sys._getframe(1)
+    while frame is not None:
+        if _is_converted(frame):
+            yield frame
+        frame = frame.f_back
+
+
+def frame_location(frame: FrameType, line: int) -> Location | None:
+    """`None` unless the frame runs the user's code."""
+    code = frame.f_code
+    is_users = _is_converted(frame) and not is_ours(code.co_filename)
+    return Location(code.co_filename, line, code.co_name) if is_users else None
+
+
+def user_location() -> Location | None:
+    for frame in _converted_frames():
+        if not is_ours(frame.f_code.co_filename):
+            return frame_location(frame, frame.f_lineno)
+    return None
+
+
+def site() -> Site:
+    return tuple((id(frame.f_code), frame.f_lasti) for frame in _converted_frames())
+
+
+def refusal_text(cause: str, advice: str) -> str:
+    return f"{builder().locate()}: {cause}; {advice}"
+
+
+def refuse(cause: str, advice: str) -> NoReturn:
+    raise StagingError(refusal_text(cause, advice))
+
+
+def make_dynamic(*sites: Site) -> NoReturn:
+    lessons = current().lessons
+    if lessons.dynamic.issuperset(sites):
+        refuse("this object cannot be kept when the graph runs", "use a list, a dict or an array in its place")
+    lessons.dynamic.update(sites)
+    raise Retrace

@@ -1,0 +1,168 @@
+"""Stages `raise`, `try`, `with` and `assert`. A handler is a join that every raising path jumps to."""
+
+import functools
+from collections.abc import Callable, Sequence
+from typing import Any, NoReturn
+
+from autograph.runtime.errors import StagingError
+from autograph.runtime.graph.builder import boxed
+from autograph.runtime.tracing import attributes, boxing, calls, classes, control, host, joins, operators
+from autograph.runtime.tracing.context import Diverged, builder, current, with_targets
+from autograph.runtime.tracing.heap import Variables
+from autograph.runtime.tracing.values import UNBOUND, Boxed, class_of
+
+Code = Callable[[], Any]
+
+
+def fail(exception: Any) -> NoReturn:
+    """The program raises here."""
+    tracer = current()
+    if isinstance(exception, BaseException):
+        exception.__traceback__ = exception.__context__ = None  # they would keep the tracer's frames alive
+    if tracer.targets.handling is not None and tracer.targets.handling is not exception:
+        real, context = (boxing.box(each, boxing.Use.READ) for each in (exception, tracer.targets.handling))
+        exception = Boxed(tracer.builder.host(_chained, real, context), class_of(exception))
+    if tracer.targets.raise_:
+        tracer.targets.raise_.jump(exception)
+    tracer.builder.terminate("raise", boxing.box(exception, boxing.Use.READ))
+    raise Diverged
+
+
+def _chained(exception: BaseException, context: BaseException) -> BaseException:
+    if exception is not context:
+        exception.__context__ = context
+    return exception
+
+
+def _instance(raised: Any, *cause: Any) -> BaseException:
+    """Lets Python itself make and check the exception."""
+    try:
+        if cause:
+            raise raised from cause[0]
+        raise raised
+    except BaseException as exception:
+        return exception.with_traceback(exception.__traceback__ and exception.__traceback__.tb_next)
+
+
+def raise_stmt(exception: Any = UNBOUND, *cause: Any) -> NoReturn:
+    if exception is UNBOUND:
+        handling = current().targets.handling
+        fail(RuntimeError("No active exception to reraise") if handling is None else handling)
+    if isinstance(exception, type) and issubclass(exception, BaseException):
+        exception = calls.call(exception)
+    cls = class_of(exception)
+    is_exception = cls is not None and issubclass(cls, BaseException)
+    if cause or not is_exception:
+        made = host.call(_instance, (exception, *cause), use=boxing.Use.READ, reason=None)
+        exception = Boxed(made.value, cls if is_exception else None)
+    fail(exception)
+
+
+def assert_stmt(test: Any, message: Code | None) -> None:
+    def failed() -> None:
+        fail(calls.call(AssertionError, [message()] if message else []))
+
+    control.branch(operators.test(test), control.nothing, failed)
+
+
+def _catch(body: Code, handle: Callable[[Any], Any], variables: Variables | None) -> Any:
+    def handled(exception: Any) -> Any:
+        if class_of(exception) is None:  # it may be our own failure, from a host call or a recursion
+            control.branch(classes.is_instance(exception, StagingError), lambda: _escape(exception))
+        return with_targets(lambda: handle(exception), handling=exception)
+
+    return control.intercept(lambda caught: with_targets(body, raise_=caught), handled, variables)
+
+
+def _escape(exception: Any) -> NoReturn:
+    builder().terminate("raise", boxing.box(exception, boxing.Use.READ))
+    raise Diverged
+
+
+def _finally(body: Code, cleanup: Callable[[Any], Any], variables: Variables | None) -> None:
+    """`cleanup(exception)` runs on every way out, and says whether to swallow the exception, if there is one."""
+    outer = current().targets
+
+    def on_error(exception: Any) -> None:
+        control.branch(cleanup(exception), control.nothing, lambda: fail(exception), variables)
+
+    def on_jump(target: joins.Join, value: Any) -> None:
+        cleanup(None)
+        target.jump(value)
+
+    def guarded(jumps: Sequence[str], detours: dict[str, joins.Join]) -> None:
+        if jumps:
+            resume = functools.partial(on_jump, getattr(outer, jumps[0]))
+            control.intercept(lambda via: guarded(jumps[1:], {**detours, jumps[0]: via}), resume, variables)
+        else:
+
+            def attempt(finished: joins.Join) -> None:
+                _catch(lambda: finished.jump(inside()), on_error, variables)
+
+            def inside() -> None:
+                with_targets(body, cleanups=outer.cleanups + 1, **detours)
+
+            control.intercept(attempt, lambda _: cleanup(None), variables)
+
+    guarded([jump for jump in ("break_", "continue_", "return_") if getattr(outer, jump)], {})
+
+
+def try_stmt(
+    body: Code,
+    handlers: Sequence[tuple[Code | None, Callable[[Any], Any]]],
+    orelse: Code | None,
+    final: Code | None,
+    variables: Variables | None,
+) -> None:
+    def dispatch(exception: Any, remaining: Sequence[tuple[Code | None, Callable[[Any], Any]]] = handlers) -> None:
+        if not remaining:
+            fail(exception)
+        types, handler = remaining[0]
+        matches = True if types is None else classes.is_instance(exception, types())
+        control.branch(matches, lambda: handler(exception), lambda: dispatch(exception, remaining[1:]), variables)
+
+    def attempt() -> None:
+        if not handlers:
+            body()
+        elif orelse is None:
+            _catch(body, dispatch, variables)
+        else:
+            control.intercept(
+                lambda succeeded: _catch(lambda: succeeded.jump(body()), dispatch, variables),
+                lambda _: orelse(),
+                variables,
+            )
+
+    def cleanup(exception: Any) -> bool:
+        assert final is not None
+        final()
+        return False
+
+    if final is None:
+        attempt()
+    else:
+        _finally(attempt, cleanup, variables)
+
+
+class Quiet:
+    """What `np.errstate` stands for when it only hides warnings, which a graph does not issue anyway."""
+
+
+def with_stmt(manager: Any, body: Callable[[Any], Any], variables: Variables | None) -> None:
+    if manager is Quiet:
+        with_targets(lambda: body(None), quiet=True)
+        return
+    enter, leave = (attributes.get_attr(manager, name, UNBOUND) for name in ("__enter__", "__exit__"))
+    if enter is UNBOUND or leave is UNBOUND:
+        fail(TypeError(f"{classes.name_of(manager)!r} object does not support the context manager protocol"))
+
+    def cleanup(exception: Any) -> Any:
+        if exception is None:
+            calls.call(leave, (None, None, None))
+            return False
+        b, real = builder(), boxing.box(exception, boxing.Use.READ)
+        traceback = Boxed(b.emit("attribute", real, boxed("__traceback__")))
+        return operators.test(calls.call(leave, (calls.call(type, [exception]), exception, traceback)))
+
+    value = calls.call(enter)
+    _finally(lambda: body(value), cleanup, variables)

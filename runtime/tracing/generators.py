@@ -1,0 +1,83 @@
+"""A generator that one loop consumes is inlined: each `yield` runs the loop's body."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable
+from types import GeneratorType
+from typing import Any
+
+from autograph.runtime.tracing import boxing, calls, containers, control, host, joins
+from autograph.runtime.tracing.context import builder, current, with_targets
+from autograph.runtime.tracing.heap import Variables
+from autograph.runtime.tracing.transients import OneShot
+from autograph.runtime.tracing.values import Boxed
+
+
+class Generator(OneShot):
+    __slots__ = ("frame", "producer")
+
+    def __init__(self, producer: Callable[[Callable[[Any], None]], None]) -> None:
+        super().__init__()
+        self.producer = producer
+        self.frame = current().calls[-1]
+
+    @property
+    def cls(self) -> type:
+        return GeneratorType
+
+    def __repr__(self) -> str:
+        return "a generator"
+
+    def run(self, trip: Callable[[Any, joins.Join], None], variables: Variables | None = None) -> None:
+        self.consume()
+        tracer = current()
+        targets, depth, variables = tracer.targets, len(tracer.calls), variables or Variables()
+
+        def emit(item: Any) -> None:
+            if tracer.targets.cleanups > targets.cleanups:
+                self.cannot_be_kept()  # a `break` in the consumer would have to close it
+            before = {place: place.read() for place in variables.dead}
+            producers, tracer.calls[depth:] = tracer.calls[depth:], []
+            try:
+                with_targets(lambda: control.scope(functools.partial(trip, item), variables), targets)
+            finally:
+                tracer.calls[depth:] = producers
+            for place, value in before.items():  # so that the producer's loops need not carry them
+                tracer.heap.write(place, value)
+
+        def produce() -> None:
+            with_targets(lambda: self.producer(emit), in_comprehension=targets.in_comprehension)
+
+        calls.in_frame(self.frame._replace(key=None), produce)
+
+    def or_real(self) -> Any:
+        if not self.must_be_real:
+            return self
+        if self.frame.is_generator:
+            host.may_change_outside_state()
+            reason = "a generator is kept or stepped by hand"
+            return host.call(_start, (self.frame.function, *self.frame.values), use=boxing.Use.KEEP, reason=reason)
+        real = boxing.box(containers.list_of(self), boxing.Use.SHARE)
+        return Boxed(builder().host(iter, real))
+
+
+def _start(function: Any, *values: Any) -> Any:
+    """Calls a function on the value of each of its parameters."""
+    code = function.__code__
+    names, count = code.co_varnames, code.co_argcount
+    named = count + code.co_kwonlyargcount
+    rest = list(values[named:])
+    extra = rest.pop() if rest and isinstance(rest[-1], dict) else {}
+    keywords = dict(zip(names[count:named], values[count:named], strict=True))
+    return function(*values[:count], *(rest[0] if rest else ()), **keywords, **extra)
+
+
+def generator(producer: Any) -> Any:
+    return Generator(producer).or_real()
+
+
+def comprehension(kind: str, producer: Any) -> Any:
+    result = {"list": containers.new_list, "set": containers.new_set, "dict": containers.new_dict}[kind]()
+    with_targets(lambda: producer(functools.partial(containers.add, result)), in_comprehension=True)
+    return result

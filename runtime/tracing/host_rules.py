@@ -1,0 +1,106 @@
+"""What is known of functions that run on the host: what they may do to their arguments, and what they return."""
+
+from __future__ import annotations
+
+import types
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from autograph.runtime.graph.types import BOOL, FLOAT, INT
+from autograph.runtime.tracing import boxing, dynamic, functions, host, kinds, outside_records
+from autograph.runtime.tracing.context import current
+from autograph.runtime.tracing.values import Boxed, class_of, parts
+
+ResultRule = Callable[[Any, Sequence[Any], Mapping[str, Any]], "kinds.Kind | None"]
+"""Gives the kind of `function(*args, **kwargs)`, if it knows it."""
+
+RESULT_RULES: list[ResultRule] = []
+
+_ONLY_READ = (print, format, str, repr, ascii, int, float, complex, bool, len, hash, id, round, isinstance, hasattr)
+_READING_PACKAGES = ("numpy", "scipy", "math", "cmath", "logging", "warnings", "time", "json", "statistics")
+_TEXT_TESTS = ("startswith", "endswith")
+
+
+def _package_of(function: Any) -> str:
+    owner = getattr(function, "__objclass__", function)
+    return "numpy" if isinstance(function, np.ufunc) else str(getattr(owner, "__module__", "")).partition(".")[0]
+
+
+def _use_by(function: Any) -> boxing.Use:
+    name, owner = getattr(function, "__name__", ""), getattr(function, "__objclass__", None)
+    if any(function is reader for reader in _ONLY_READ) or owner in (str, bytes, int, float):
+        return boxing.Use.READ
+    if _package_of(function) in _READING_PACKAGES and name != "shuffle":
+        return boxing.Use.READ
+    if isinstance(function, type) and issubclass(function, BaseException):
+        return boxing.Use.SHARE
+    return boxing.Use.SHARE if function in (sorted, min, max, sum, tuple, frozenset) else boxing.Use.KEEP
+
+
+def _python_result(function: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> kinds.Kind | None:
+    name, owner = getattr(function, "__name__", ""), getattr(function, "__objclass__", None)
+    package, qualified = _package_of(function), getattr(function, "__qualname__", "")
+    if function is print or (qualified.startswith("Logger.") and name in ("debug", "info", "warning", "error")):
+        return kinds.NONE
+    if function in (format, str, repr, ascii, chr, bin, hex, oct) or (owner is str and name in _TEXT_TO_TEXT):
+        return kinds.BoxedKind(str)
+    if function in (callable, isinstance, hasattr) or (owner is str and (name[:2] == "is" or name in _TEXT_TESTS)):
+        return kinds.NumberKind(BOOL.dtype, True)
+    if package == "time" and name in ("time", "perf_counter", "monotonic", "process_time"):
+        return kinds.NumberKind(FLOAT.dtype, True)
+    if function in (ord, len, hash) or (package == "time" and name.endswith("_ns")):
+        return kinds.NumberKind(INT.dtype, True)
+    if qualified.startswith("Random.") and name in _RANDOM_FLOATS + _RANDOM_INTS:
+        return kinds.NumberKind(FLOAT.dtype if name in _RANDOM_FLOATS else INT.dtype, True)
+    if isinstance(function, type) and function.__new__ in (object.__new__, BaseException.__new__, Exception.__new__):
+        return kinds.BoxedKind(function) if type(function).__call__ is type.__call__ else None
+    return None
+
+
+_TEXT_TO_TEXT = "format join lower upper strip lstrip rstrip replace title zfill ljust rjust center".split()
+_RANDOM_FLOATS = "random gauss normalvariate expovariate betavariate gammavariate lognormvariate".split()
+_RANDOM_INTS = ["randint", "randrange"]
+
+
+def _reaches_users_code(value: Any) -> bool:
+    """Whether a host call that gets it could change outside state."""
+    if isinstance(value, functions.OutsideFunction):
+        return True
+    if isinstance(value, outside_records.Outside):
+        return value.cls not in (list, dict)
+    return any(map(_reaches_users_code, parts(value) or ()))
+
+
+def call(function: Any, args: Sequence[Any], kwargs: Mapping[str, Any], declined: str) -> Any:
+    """Of a compiled or library function."""
+    use, operands = _use_by(function), (*args, *kwargs.values())
+    calls_back = any(isinstance(each, functions.OutsideFunction | types.MethodType) for each in operands)
+    if calls_back or (use is boxing.Use.KEEP and any(map(_reaches_users_code, operands))):
+        host.may_change_outside_state()
+    if use is boxing.Use.KEEP and any(isinstance(each, Boxed) and _may_be_outside(each) for each in operands):
+        current().changes_unknown_object = True
+    results = (rule(function, args, kwargs) for rule in (_python_result, *RESULT_RULES))
+    reason = f"{host.name_of(function)} {declined}"
+    return host.call(function, args, kwargs, use=use, reason=reason, result=next(filter(None, results), None))
+
+
+def _may_be_outside(value: Boxed) -> bool:
+    return value.cls is None or (value.cls in dynamic.CONTAINERS and not value.sites)
+
+
+def call_unknown(function: Any, args: Sequence[Any], kwargs: Mapping[str, Any], reason: str) -> Any:
+    """Of something that may be the user's own code, or a method of an object that a host call made."""
+    current().changes_unknown_object = True
+    made_by = function.value.node if isinstance(function, Boxed) else None
+    is_method = made_by is not None and made_by.op == "host" and getattr(made_by.inputs[0], "value", None) is getattr
+    if not is_method or any(map(_reaches_users_code, (*args, *kwargs.values()))):
+        host.may_change_outside_state()
+    return host.call(function, args, kwargs, use=boxing.Use.KEEP, reason=reason)
+
+
+def attribute_of(owner: Boxed, name: str) -> Any:
+    """Of a real object whose class is known. It raises when the graph runs if there is no such attribute."""
+    reason = f"the attribute {name!r} is of a {getattr(class_of(owner), '__name__', '')}"
+    return host.call(getattr, (owner, name), use=boxing.Use.SHARE, reason=reason)

@@ -1,0 +1,128 @@
+"""Stages loops. What a loop carries is found by tracing its body until the kinds stop changing."""
+
+from collections.abc import Callable
+from typing import Any
+
+from autograph.runtime.graph.builder import Operand
+from autograph.runtime.graph.ir import Const, Node, Value
+from autograph.runtime.graph.types import INT
+from autograph.runtime.tracing import control, joins, kinds
+from autograph.runtime.tracing.context import Retrace, builder, current, refuse, site
+from autograph.runtime.tracing.heap import Variable, Variables
+from autograph.runtime.tracing.values import UNBOUND, Number
+
+MOST_UNROLLED_TRIPS = 2000
+_TRIALS_BEFORE_BOXING = 12
+
+
+def while_loop(trip: Callable[["joins.Join", "joins.Join"], None], variables: Variables | None) -> None:
+    """`trip(head, exit)` runs until it jumps to `exit`."""
+    leave = joins.Join(builder().new_node("while"), variables)
+    _stage(leave.node, lambda head, index: trip(head, leave), variables)
+    leave.finish()
+
+
+def counted_loop(
+    start: Operand,
+    stop: Operand,
+    step: int,
+    trip: Callable[["joins.Join", Value], None],
+    variables: Variables | None = None,
+) -> None:
+    """`trip(head, index)` may jump to `head`, to skip the rest of itself."""
+    b = builder()
+    is_empty = b.refined(b.at_most(stop, start) if step > 0 else b.at_most(start, stop))
+    if isinstance(is_empty, Const) and is_empty.value:
+        return
+    node = b.new_node("for", start, stop, step=step)
+    state = _stage(node, trip, variables)
+    b.place(node)
+    joins.assign_state(state, [node.add_output(type) for type in joins.state_types(state)])
+
+
+def _stage(node: Node, trip: Callable[["joins.Join", Any], None], variables: Variables | None) -> "joins.State":
+    tracer, here = current(), site()
+    head = joins.Join(node, variables)
+    live = [place for place in head.variables.assigned if place not in head.variables.dead]
+    state = {place: kinds.loosened(kind) for place, kind in head.kinds_now(live).items()}
+    # An inner loop is staged once for each trial of the outer ones: without a memory, that costs 2^depth.
+    memory = tracer.lessons.loop_kinds.setdefault((here, *map(_portable, state.values())), {})
+    state = {place: kinds.join(kind, memory.get(place.name, kind)) for place, kind in state.items()}
+    index_types = [INT] if node.op == "for" else []
+    arrivals, outer_began, trials = len(tracer.arrivals), tracer.loop_began, 0
+
+    def body() -> None:
+        params = tracer.builder.block.params
+        if index_types:
+            tracer.unrollable[params[0]] = here, node
+        joins.assign_state(state, params[len(index_types) :])
+        trip(head, params[0] if index_types else None)
+
+    while True:
+        node.blocks.clear()
+        tracer.loop_began = head.since
+        try:
+            head.run(tracer.builder.new_block(node, [*index_types, *joins.state_types(state)]), body)
+        finally:
+            tracer.loop_began = outer_began
+        places = list(dict.fromkeys([*state, *head.changed_places()]))
+        places = [place for place in places if place is not head.result]
+        wider = head.merged(places, head.kinds_now(places) | state)
+        changed = [p for p in places if wider[p] != (state[p] if p in state else head.kinds_now([p])[p])]
+        if not changed:
+            break
+        trials += 1
+        if trials > 2 * _TRIALS_BEFORE_BOXING:
+            refuse(f"the type of {changed[0].name or 'a container'!r} changes on every trip", "give it one type")
+        boxed = changed if trials > _TRIALS_BEFORE_BOXING else []
+        state = wider | {place: kinds.widest(wider[place]) for place in boxed if isinstance(place, Variable)}
+        joins.take_back_arrivals(arrivals)
+    memory.update({place.name: state[place] for place in live if _portable(state[place])})
+    node.inputs += joins.flatten_state(state)
+    head.close(state, "repeat", target=node)
+    return state
+
+
+def _portable(kind: "kinds.Kind") -> "kinds.Kind | None":
+    """The kind, if it refers to nothing that belongs to one trial."""
+    if isinstance(kind, kinds.UnionKind | kinds.TupleKind):
+        members = kind.options if isinstance(kind, kinds.UnionKind) else kind.members
+        return kind if all(map(_portable, members)) else None
+    if isinstance(kind, kinds.Fixed):
+        return kind if kind.value is None or kind.value is UNBOUND else None
+    return None if isinstance(kind, kinds.RecordKind) else kind
+
+
+def leave_if(test: Operand, target: "joins.Join") -> None:
+    control.branch(test, target.jump)
+
+
+def demand_constant(value: Any) -> None:
+    """Traces again if unrolling loops, or fixing outside values that vary, would make a number a constant."""
+    if not isinstance(value, Number):
+        return
+    tracer = current()
+    unroll, pin, seen, pending = set(), set(), set(), [value.value]
+    while pending:
+        source = pending.pop()
+        if source in seen or isinstance(source, Const):
+            continue
+        seen.add(source)
+        if source in tracer.unrollable:
+            place, loop = tracer.unrollable[source]
+            start, stop = loop.inputs[:2]
+            if isinstance(start, Const) and isinstance(stop, Const):
+                if len(range(start.value, stop.value, loop.attrs["step"])) > MOST_UNROLLED_TRIPS:
+                    return
+            unroll.add(place)
+            pending += [start, stop]
+        elif source in tracer.guards.inputs:
+            pin.add(tracer.guards.inputs[source].path)
+        elif source.node and source.node.op in ("map", "dim") and not source.is_array:
+            pending += source.node.inputs
+        else:
+            return
+    if not (unroll <= tracer.lessons.unrolled and pin <= tracer.lessons.pinned):
+        tracer.lessons.unrolled |= unroll
+        tracer.lessons.pinned |= pin
+        raise Retrace

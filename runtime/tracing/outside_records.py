@@ -1,0 +1,170 @@
+"""Outside objects whose members are read one at a time.
+
+Tracing never changes the real object. A write is recorded in the graph, where it happens in program order, and
+in a place of the heap, where later reads find it.
+"""
+
+from __future__ import annotations
+
+import operator
+import types
+from collections.abc import Hashable
+from typing import Any
+
+from autograph.runtime.graph.builder import boxed
+from autograph.runtime.graph.ir import Value
+from autograph.runtime.graph.ops import OPS, Missing
+from autograph.runtime.graph.types import ArrayType
+from autograph.runtime.tracing import boxing, classes, kinds, outside
+from autograph.runtime.tracing.context import builder, current, make_dynamic
+from autograph.runtime.tracing.guards import Path
+from autograph.runtime.tracing.heap import Place
+from autograph.runtime.tracing.records import Record
+from autograph.runtime.tracing.values import UNBOUND, Array, Boxed, Staged, as_number, literal_key
+
+
+def is_simple_key(key: Any) -> bool:
+    if type(key) is tuple:
+        return all(map(is_simple_key, key))
+    return key is None or type(key) in (str, bytes) or (not isinstance(key, Staged) and as_number(key) is not None)
+
+
+class Outside(Record):
+    """A list, a dict, or the attributes of an instance, a class, a module or a cell."""
+
+    __slots__ = ("_entry_values", "_guarded_keys", "_is_namespace", "_written", "path", "real", "source")
+
+    def __init__(self, real: Any, source: Value, path: Path, is_namespace: bool = False) -> None:
+        self.known_class = type(real)
+        self.sites = frozenset([path])
+        self.real = real
+        self.source = source
+        self.path = path
+        self._is_namespace = is_namespace  # a dict of globals, whose keys are never listed
+        self._entry_values: dict[Hashable, Any] = {}
+        self._written: dict[Hashable, Place] = {}
+        self._guarded_keys = False
+
+    @property
+    def is_written(self) -> bool:
+        return bool(self._written)
+
+    def boxed(self) -> Value:
+        return current().guards.object_input(self.path, self.source)
+
+    def keys(self) -> list[Any]:
+        guards = current().guards
+        if self.cls is list:
+            if not self._guarded_keys:
+                length = guards.emit("length", self.source)
+                guards.expect(guards.equal(length, len(self.real)), self.path, "changed its length")
+            keys = list(range(len(self.real)))
+        else:
+            keys = list(self.real)
+            if not self._guarded_keys:
+                guards.expect_call(self.path.then(".keys()"), _has_keys, self.source, list(map(literal_key, keys)))
+        self._guarded_keys = True
+        return keys
+
+    def get(self, key: Any) -> Any:
+        value = self._written[key].read() if key in self._written else self._entry_value(key)
+        return self._read_again(key, value) if current().lessons.volatile else value
+
+    def set(self, key: Any, value: Any) -> None:
+        old = self._entry_value(key)
+        if self.cls in (list, dict) and not self._is_namespace and (old is UNBOUND or value is UNBOUND):
+            make_dynamic(*self.sites)
+        if key not in self._written:
+            self._written[key] = Place("", old, born=0)
+        current().heap.write(self._written[key], value)
+        if self.cls in (list, dict):
+            setter, deleter = operator.setitem, operator.delitem
+        elif isinstance(self.real, type):
+            setter, deleter = type.__setattr__, type.__delattr__
+        else:
+            setter, deleter = classes.store_attribute(self.cls), delattr
+        if value is UNBOUND:
+            builder().host(deleter, self.boxed(), boxed(key))
+        else:
+            builder().host(setter, self.boxed(), boxed(key), boxing.box(value, boxing.Use.PUBLISH))
+
+    def _path_of(self, key: Any) -> Path:
+        if self.cls is types.CellType:
+            return self.path
+        return self.path.then(f"[{key!r}]" if self.cls in (list, dict) and not self._is_namespace else f".{key}")
+
+    def fetch(self, b: Any, owner: Value, key: Any) -> tuple[Any, Value]:
+        """The real member as it is now, and the node that reads it from `owner` without running the user's code."""
+        if self.cls is list:
+            self.keys()
+            return self.real[key], b.emit("item", owner, key)
+        real = self.real
+        if self.cls is not dict:
+            if isinstance(real, type):
+                return classes.own_attribute(real, key), b.host(classes.own_attribute, owner, boxed(key))
+            if classes.is_stored_in_slot(self.cls, key):
+                return OPS["attribute"].run(real, key), b.emit("attribute", owner, boxed(key))
+            if not self.cls.__dictoffset__:
+                return Missing, boxed(Missing)
+            real, owner = object.__getattribute__(real, "__dict__"), b.emit("attribute", owner, boxed("__dict__"))
+        return real.get(key, Missing), b.emit("lookup", owner, boxed(key))
+
+    def _entry_value(self, key: Any) -> Any:
+        if key not in self._entry_values:
+            real, source = self.fetch(current().guards, self.source, key)
+            self._entry_values[key] = outside.read(real, source, self._path_of(key))
+        return self._entry_values[key]
+
+    def _read_again(self, key: Any, expected: Any) -> Any:
+        """A host call may have changed the member since the graph began."""
+        if expected is UNBOUND or (callable(expected) and not isinstance(expected, Staged)):
+            return expected
+        if isinstance(expected, types.ModuleType):
+            return expected
+        b = builder()
+        now = self.fetch(b, self.boxed(), key)[1]
+        cause = f"a host call changed {str(self._path_of(key))!r} to something of another type"
+        advice = "keep its type, or have the host call return the new value"
+        if isinstance(expected, Outside):
+            b.require(b.emit("is", now, expected.boxed()), f"a host call replaced {str(expected.path)!r}", advice)
+            return expected
+        kind = kinds.ANYTHING
+        if isinstance(expected, Array):
+            kind = kinds.ArrayKind(ArrayType(expected.value.dtype, (None,) * len(expected.value.shape)))
+        elif as_number(expected) is not None:
+            kind = kinds.stored_kind(expected)
+        elif isinstance(expected, Boxed):
+            kind = kinds.BoxedKind(expected.cls)
+        return boxing.checked_unbox(now, kind, cause, advice)
+
+
+def _has_keys(real: dict[Any, Any], keys: list[Hashable]) -> bool:
+    return list(map(literal_key, real)) == keys
+
+
+def record_of(real: Any, name: str = "") -> Outside:
+    """Of a class, a module or a dict of globals, which the trace holds as a constant."""
+    if isinstance(real, types.ModuleType):
+        real = vars(real)
+    known = current().guards.known
+    if id(real) not in known or not isinstance(known[id(real)][2], Outside):
+        record = Outside(real, boxed(real), Path(name, root=id(real)), is_namespace=isinstance(real, dict))
+        known[id(real)] = real, record.source, record
+    found: Outside = known[id(real)][2]
+    return found
+
+
+def expect_distinct() -> None:
+    """Objects that were distinct while tracing must stay so, if a write to one would show in the other."""
+    guards = current().guards
+    by_class: dict[type, list[tuple[Value, Any]]] = {}
+    for real, source, value in guards.known.values():
+        if isinstance(value, Outside) or (isinstance(value, Boxed) and type(real) in (list, dict, set)):
+            by_class.setdefault(type(real), []).append((source, value))
+    for group in by_class.values():
+        changed = [isinstance(value, Boxed) or value.is_written for _, value in group]
+        for position, (source, value) in enumerate(group):
+            for other_position, (other, _) in enumerate(group):
+                if changed[position] and (other_position < position or not changed[other_position]):
+                    path = value.path if isinstance(value, Outside) else Path("a container")
+                    guards.expect(guards.negate(guards.emit("is", source, other)), path, "is now shared")

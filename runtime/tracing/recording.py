@@ -1,0 +1,52 @@
+"""The builder of a trace: it knows the user's line, and sends errors to the user's `try`."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from autograph.runtime.errors import Location, StagingError
+from autograph.runtime.graph.builder import Builder, Operand, as_value
+from autograph.runtime.graph.ir import Const, Undefined, Value
+from autograph.runtime.graph.types import OBJECT
+from autograph.runtime.tracing.context import Diverged, current, refusal_text, user_location
+from autograph.runtime.tracing.values import Boxed
+
+
+class RecordingBuilder(Builder):
+    def locate(self) -> Location | None:
+        return user_location() or self.location
+
+    def emit(self, op: str, /, *operands: Operand, **attrs: Any) -> Value:
+        emit = super().emit
+        if op not in ("check", "host", "poll") or issubclass(attrs.get("error", Exception), StagingError):
+            return emit(op, *operands, **attrs)
+        results = self.catching(lambda: [emit(op, *operands, **attrs)][: op == "host"], attrs.get("error"))
+        return results[0] if results else Undefined(OBJECT)
+
+    def catching(self, emit: Callable[[], Sequence[Value]], error: type | None = None) -> Sequence[Value]:
+        """Gives one raising node its own `try`, so that the handler gets the variables as they are now."""
+        handler = current().targets.raise_
+        if handler is None:
+            return emit()
+        node = self.new_node("try")
+        with self.inside(self.new_block(node)):
+            results = emit()
+            self.terminate("exit", *results, target=node)
+        with self.inside(self.new_block(node, [OBJECT])):
+            handler.arrive(Boxed(self.block.params[0], error))
+        self.place(node)
+        return [node.add_output(result.type) for result in results]
+
+    def check(self, holds: Operand, error: type[Exception], message: str, *details: Operand) -> None:
+        known = self.refined(as_value(holds))
+        super().check(known, error, message, *details)
+        if isinstance(known, Const) and not known.value:
+            self.abandon()
+
+    def require(self, holds: Operand, cause: str, advice: str, error: type[StagingError] = StagingError) -> None:
+        """Refuses those calls on which a test fails."""
+        if not (isinstance(holds, Const) and holds.value):
+            self.check(holds, error, refusal_text(cause, advice).replace("{", "{{").replace("}", "}}"))
+
+    def abandon(self) -> Any:
+        self.terminate("unreachable")
+        raise Diverged

@@ -1,0 +1,196 @@
+"""`ag__`: what code that was converted for staging calls in place of Python's own syntax."""
+
+# ruff: noqa: F401  (converted code uses what is imported here)
+
+from __future__ import annotations
+
+import builtins
+import collections.abc
+import functools
+from collections.abc import Callable, Sequence
+from typing import Any, NoReturn
+
+from autograph.runtime.graph.builder import as_value
+from autograph.runtime.tracing import calls, classes, control, exceptions, functions, joins, loops, operators
+from autograph.runtime.tracing.attributes import del_attr, get_attr, set_attr
+from autograph.runtime.tracing.containers import Starred, new_dict, new_list, new_set
+from autograph.runtime.tracing.context import builder, current, refuse, with_targets
+from autograph.runtime.tracing.control import Code
+from autograph.runtime.tracing.exceptions import assert_stmt, raise_stmt, try_stmt, with_stmt
+from autograph.runtime.tracing.generators import comprehension, generator
+from autograph.runtime.tracing.heap import Variables, cell_value
+from autograph.runtime.tracing.items import del_item, get_item, set_item
+from autograph.runtime.tracing.iteration import for_stmt, length, spread, unpack
+from autograph.runtime.tracing.operators import binary, compare, inplace, not_, truth, unary
+from autograph.runtime.tracing.records import Record
+from autograph.runtime.tracing.text import format_value, join_text
+from autograph.runtime.tracing.values import UNBOUND, Choice, class_of, wrap
+
+slice = builtins.slice
+made_function = functions.Closure
+
+
+def unsupported(what: str) -> NoReturn:
+    refuse(f"{what} cannot be staged", "move it out of the staged function, or into one marked with `RunMode.PY_FUNC`")
+
+
+# Variables
+
+
+def variables(assigned: Code, live: Sequence[str]) -> Variables:
+    places = current().heap.variables(assigned)
+    return Variables(places, frozenset(place for place in places if place.name not in live))
+
+
+def enter(captured: Code | None, assigned_outer: Code | None) -> None:
+    heap = current().heap
+    if captured:
+        heap.variables(captured)  # dates them
+    if assigned_outer:
+        heap.touch(heap.variables(assigned_outer))
+
+
+def bind(name: str, value: Any) -> Any:
+    joins.name_value(name, value)
+    return value
+
+
+def _bound(value: Any, error: Callable[[], Exception]) -> Any:
+    if value is UNBOUND:
+        exceptions.fail(error())
+    if not isinstance(value, Choice):
+        return value
+    for position, option in control.possible_options(value):
+        if option is UNBOUND:
+            control.branch(builder().equal(value.tag, position), lambda: exceptions.fail(error()))
+    (_, first), *others = control.possible_options(value)
+    return value if others else first
+
+
+def read(variable: Any) -> Any:
+    (name,), (cell,) = variable.__code__.co_freevars, variable.__closure__
+    message = f"cannot access local variable {name!r} where it is not associated with a value"
+    return _bound(cell_value(cell), lambda: UnboundLocalError(message))
+
+
+def load(scope: Any, name: str) -> Any:
+    return _bound(scope.load(name), lambda: NameError(f"name {name!r} is not defined"))
+
+
+def store(scope: functions.OutsideFunction, name: str, value: Any) -> None:
+    record, key = scope.home(name)
+    record.set(key, value)
+
+
+def delete(scope: functions.OutsideFunction, name: str) -> None:
+    load(scope, name)
+    store(scope, name, UNBOUND)
+
+
+# Calls
+
+
+def resolve(function: Any) -> Callable[..., Any]:
+    return lambda *args, **kwargs: calls.call(function, args, kwargs)
+
+
+def spread_mapping(mapping: Any) -> dict[str, Any]:
+    known = mapping if isinstance(mapping, Record) and mapping.cls is dict else new_dict(Starred(mapping))
+    if not isinstance(known, Record):
+        refuse("`**` unpacks a dict whose keys are known only when the graph runs", "pass the dict itself")
+    return {key: known.get(key) for key in known.keys()}
+
+
+# Control flow
+
+
+def if_stmt(test: Any, body: Code, orelse: Code | None, variables: Variables | None) -> Any:
+    return control.branch(operators.test(test), body, orelse or control.nothing, variables)
+
+
+if_exp = if_stmt
+
+
+def if_chain(cases: Sequence[tuple[Code, Code]], orelse: Code | None, variables: Variables | None) -> None:
+    def chain(done: joins.Join) -> None:
+        for test, body in cases:
+            if_stmt(test(), functools.partial(lambda taken: done.jump(taken()), body), None, variables)
+        if orelse:
+            orelse()
+
+    control.scope(chain, variables)
+
+
+def and_(left: Any, right: Code, variables: Variables | None) -> Any:
+    return control.branch(operators.test(left), right, lambda: _known_bool(left, False), variables)
+
+
+def or_(left: Any, right: Code, variables: Variables | None) -> Any:
+    return control.branch(operators.test(left), lambda: _known_bool(left, True), right, variables)
+
+
+def _known_bool(value: Any, outcome: bool) -> Any:
+    return outcome if class_of(value) is bool else value
+
+
+def while_stmt(test: Code, body: Code, orelse: Code | None, variables: Variables | None) -> None:
+    def run(leave: joins.Join | None) -> None:
+        def trip(head: joins.Join, done: joins.Join) -> None:
+            control.branch(operators.test(test()), control.nothing, done.jump)
+            builder().emit("poll")
+            with_targets(body, break_=leave or done, continue_=head, in_comprehension=False)
+
+        loops.while_loop(trip, variables)
+        if orelse:
+            orelse()
+
+    if orelse:
+        control.scope(run, variables)
+    else:
+        run(None)
+
+
+def _jump(target: joins.Join | None, value: Any = None) -> NoReturn:
+    assert target is not None
+    target.jump(value)
+
+
+def break_stmt() -> NoReturn:
+    _jump(current().targets.break_)
+
+
+def continue_stmt() -> NoReturn:
+    _jump(current().targets.continue_)
+
+
+def return_stmt(value: Any = None) -> NoReturn:
+    _jump(current().targets.return_, value)
+
+
+# Patterns
+
+
+def is_instance(value: Any, cls: Any) -> Any:
+    return wrap(as_value(classes.is_instance(value, cls)), python=True)
+
+
+def is_sequence(value: Any) -> Any:
+    is_text = is_instance(value, (str, bytes, bytearray))
+    return and_(not_(is_text), lambda: is_instance(value, collections.abc.Sequence), None)
+
+
+def is_mapping(value: Any) -> Any:
+    return is_instance(value, collections.abc.Mapping)
+
+
+def has_attr(value: Any, name: str) -> Any:
+    return calls.call(hasattr, [value, name])
+
+
+def match_attribute(value: Any, cls: type, position: int) -> Any:
+    names = getattr(cls, "__match_args__", None)
+    if names is None and position == 0 and cls.__module__ == "builtins":
+        return value
+    if position >= len(names or ()):
+        exceptions.fail(TypeError(f"{cls.__name__}() accepts {len(names or ())} positional sub-patterns"))
+    return get_attr(value, (names or ())[position])

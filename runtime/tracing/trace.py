@@ -1,0 +1,153 @@
+"""Traces one call of a function, again and again until an attempt has nothing more to learn."""
+
+from __future__ import annotations
+
+import contextlib
+import sys
+import threading
+import traceback
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from types import FunctionType
+from typing import Any
+
+from autograph.runtime.errors import ConversionError, Location, StagingError
+from autograph.runtime.graph.builder import boxed
+from autograph.runtime.graph.dead_code import remove_dead_code
+from autograph.runtime.graph.ir import Graph, Value
+from autograph.runtime.tracing import boxing, calls, dynamic, kinds, outside, outside_records, packing, recursion
+from autograph.runtime.tracing.context import (
+    Diverged,
+    Frontend,
+    Lessons,
+    Retrace,
+    Tracer,
+    activated,
+    frame_location,
+    refuse,
+)
+from autograph.runtime.tracing.guards import Guards, History, Input, Path
+from autograph.runtime.tracing.heap import Heap
+from autograph.runtime.tracing.recording import RecordingBuilder
+
+_MOST_ATTEMPTS = 200
+_FRAMES_WHILE_TRACING = 20_000  # each level of the user's nesting takes a dozen of ours
+_tracing = threading.RLock()
+
+
+@dataclass(frozen=True)
+class Trace:
+    """Three graphs that run one after another.
+
+    Attributes:
+        guards: From the call's arguments to the object for each of `inputs`; raises `GuardMiss` if they do not fit.
+        graph: The function itself.
+        result: From the outputs of `graph` to the object that the function returns.
+    """
+
+    guards: Graph
+    inputs: list[Input]
+    graph: Graph
+    result: Graph
+    result_kind: kinds.Kind | None
+
+
+@contextlib.contextmanager
+def _room_to_recurse() -> Iterator[None]:
+    with _tracing:
+        limit = sys.getrecursionlimit()
+        sys.setrecursionlimit(max(limit, _FRAMES_WHILE_TRACING))
+        try:
+            yield
+        finally:
+            sys.setrecursionlimit(limit)
+
+
+@contextlib.contextmanager
+def _as_staging_error(start: Location | None) -> Iterator[None]:
+    """The program's own exceptions go into the graph, so any other is a failure to stage."""
+    try:
+        yield
+    except (StagingError, ConversionError):
+        raise
+    except Exception as error:
+        reached = [frame_location(frame, line) for frame, line in traceback.walk_tb(error.__traceback__)]
+        location = next(filter(None, reversed(reached)), start)
+        advice = "move it out of the staged function, or into one marked with `RunMode.PY_FUNC`"
+        raise StagingError(f"{location}: this cannot be staged ({type(error).__name__}: {error}); {advice}") from error
+
+
+def trace_call(
+    function: Any, arguments: Sequence[Any], keywords: Sequence[str], frontend: Frontend, history: History
+) -> Trace:
+    """The last of `arguments` go by `keywords`. An `ArraySpec` stands for an array."""
+    lessons = Lessons()
+    code = function.__code__ if isinstance(function, FunctionType) else None
+    name = getattr(function, "__name__", type(function).__name__)
+    with _room_to_recurse():
+        for attempt in range(_MOST_ATTEMPTS + 1):
+            graph, observed = Graph(name), {key: _copied(seen) for key, seen in history.items()}
+            b = RecordingBuilder(graph.body)
+            b.location = code and Location(code.co_filename, code.co_firstlineno, name)
+            tracer = Tracer(frontend, lessons, graph, b, Heap(), Guards(name, len(arguments), observed))
+            with activated(tracer), _as_staging_error(b.location), contextlib.suppress(Retrace):
+                if attempt == _MOST_ATTEMPTS:
+                    refuse("the types of this function's containers do not settle", "give each one type of member")
+                trace = _attempt(tracer, function, arguments, keywords)
+                history.update(observed)
+                return trace
+    raise AssertionError
+
+
+def _copied(seen: Any) -> Any:
+    return seen.copy() if isinstance(seen, set) else seen
+
+
+def _argument_names(function: Any, count: int, keywords: Sequence[str]) -> list[str]:
+    code = getattr(function, "__code__", None)
+    named = code.co_varnames[: code.co_argcount] if isinstance(function, FunctionType) and code else ()
+    return [named[i] if i < len(named) else f"args[{i - len(named)}]" for i in range(count)] + list(keywords)
+
+
+def _attempt(tracer: Tracer, function: Any, arguments: Sequence[Any], keywords: Sequence[str]) -> Trace:
+    guards, graph, count = tracer.guards, tracer.graph, len(arguments) - len(keywords)
+    named = zip(arguments, guards.graph.body.params, _argument_names(function, count, keywords), strict=True)
+    values = [outside.read(real, source, Path(name, i)) for i, (real, source, name) in enumerate(named)]
+    kind = None
+    with contextlib.suppress(Diverged):
+        staged = outside.read(function, boxed(function), Path(graph.name, root="function"))
+        returned = calls.call(staged, values[:count], dict(zip(keywords, values[count:], strict=True)))
+        kind = kinds.returned_kind(returned)
+        tracer.builder.terminate("return", *packing.flatten(returned, kind, boxing.Use.READ))
+        graph.result_types = packing.leaf_types(kind)
+    if tracer.leaks_outside_object and tracer.changes_unknown_object and not tracer.lessons.volatile:
+        tracer.lessons.volatile = True
+        raise Retrace
+    if not dynamic.reads_are_current():
+        raise Retrace
+    outside_records.expect_distinct()
+    outside.expect_member_kinds()
+    result = _result_graph(tracer, kind)
+    graph.body.params = sorted(guards.inputs, key=lambda value: _position(guards.inputs[value].path))
+    inputs = [guards.inputs[value] for value in graph.body.params]
+    graph.capture_count = sum(each.path.argument is None for each in inputs)
+    guards.terminate("return", *(each.source for each in inputs))
+    guards.graph.result_types = [each.source.type for each in inputs]
+    recursion.pass_free_values(graph)
+    for each in (*graph.with_callees(), guards.graph):
+        remove_dead_code(each)
+    return Trace(guards.graph, inputs, graph, result, kind)
+
+
+def _position(path: Path) -> float:
+    return float("inf") if path.argument is None else path.argument
+
+
+def _result_graph(tracer: Tracer, kind: kinds.Kind | None) -> Graph:
+    result, b = Graph("result"), tracer.builder
+    result.body.params = [Value(type) for type in tracer.graph.result_types]
+    with b.inside(result.body):
+        real = boxing.box(packing.build(kind, iter(result.body.params)) if kind else None, boxing.Use.READ)
+        b.terminate("return", real)
+    result.result_types = [real.type]
+    return result
