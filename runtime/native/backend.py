@@ -1,0 +1,52 @@
+"""The `native` back end: optimises a graph, emits it, and wraps the machine code as a builtin function."""
+
+import ctypes
+import struct
+from collections.abc import Callable
+from functools import cache
+from typing import Any
+
+from autograph.runtime.graph.ir import Graph
+from autograph.runtime.graph.rewrite import specialised
+from autograph.runtime.native import engine
+from autograph.runtime.native.lowering.functions import ENTRY, declare_callee, emit_callee, emit_entry
+from autograph.runtime.native.lowering.unit import Unit
+from autograph.runtime.native.support import SUPPORT
+from autograph.runtime.native.support.cpython import METH_FASTCALL_KEYWORDS
+from autograph.runtime.passes.pipeline import optimise
+
+_new_builtin = ctypes.PYFUNCTYPE(ctypes.py_object, ctypes.c_char_p, ctypes.py_object, ctypes.c_void_p)(
+    ("PyCFunction_NewEx", ctypes.pythonapi)
+)
+
+
+def compile_entry(graph: Graph, otherwise: Callable[..., Any]) -> Callable[..., Any]:
+    """As `interpreter.compile_entry`. It changes `graph`, though not the graphs that it calls."""
+    _keep_support_for_ever()
+    unit = lower(graph, otherwise)
+    code = engine.load(unit.module)
+    name = graph.name.encode()
+    address_of_name = ctypes.cast(name, ctypes.c_void_p).value
+    definition = struct.pack("PPiP", address_of_name, code.address(ENTRY), METH_FASTCALL_KEYWORDS, 0)
+    builtin: Callable[..., Any] = _new_builtin(definition, (definition, name, code, *unit.kept_alive), None)
+    return builtin
+
+
+def lower(graph: Graph, otherwise: Callable[..., Any]) -> Unit:
+    unit = Unit()
+    callees = graph.with_callees()[1:]
+    for callee in callees:
+        declare_callee(unit, callee)
+    for callee in callees:
+        copy = specialised(callee)
+        optimise(copy, unit.costs)
+        emit_callee(unit, callee, copy)
+    optimise(graph, unit.costs)
+    emit_entry(unit, graph, otherwise)
+    return unit
+
+
+@cache
+def _keep_support_for_ever() -> None:
+    """NumPy frees our arrays through that library, even while the interpreter shuts down."""
+    ctypes.PYFUNCTYPE(None, ctypes.py_object)(("Py_IncRef", ctypes.pythonapi))(engine.load_library(SUPPORT))

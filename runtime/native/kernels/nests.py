@@ -1,0 +1,133 @@
+"""Plans a kernel's loops from the strides of its arrays: which axes merge, their order, and which fills the lanes."""
+
+import math
+from dataclasses import dataclass, field
+
+from autograph.runtime.graph.ir import Value
+from autograph.runtime.native.kernels.access import part_count
+from autograph.runtime.native.kernels.operands import Operands
+from autograph.runtime.native.matmul.indices import IndexEmitter
+from autograph.runtime.native.matmul.operands import Index, ceil_div
+from autograph.runtime.passes.costs import TYPICAL_SIZE, Costs
+from autograph.runtime.passes.kernels import Kernel, Term, walk
+
+_MOST_LANES = 64
+_HEAVY_CYCLES = 24
+_FOLDING_CYCLES = 12  # to reduce the lanes of a vector to one
+_FAR = 1 << 40
+
+
+@dataclass(eq=False)
+class Axis:
+    size: Index
+    strides: dict[Value | int, Index]
+    """In bytes for an array. For the number of one of the kernel's own axes, how far its `index` moves."""
+    is_reduced: bool = False
+    moves: set[Term] = field(default_factory=set)
+    """The terms that vary along it."""
+
+    @property
+    def typical_size(self) -> int:
+        return self.size if isinstance(self.size, int) else 4 * TYPICAL_SIZE
+
+
+class Nest:
+    """The kept axes run outside the reduced ones, so that every running total stays in registers."""
+
+    def __init__(self, e: IndexEmitter, kernel: Kernel, operands: Operands, costs: Costs) -> None:
+        self.kernel = kernel
+        self.operands = operands
+        self.terms = walk(kernel.roots)
+        self._costs = costs
+        self._accessed = [term for term in self.terms if term.op == "read"]
+        self._accessed += [Term("read", target.dtype, value=target) for target in kernel.targets if target.is_array]
+        self.cycles = costs.arithmetic(self.terms) + len(self._accessed)
+        """For one vector."""
+        self.is_heavy = self.cycles >= _HEAVY_CYCLES
+        widest = max(term.dtype.itemsize // part_count(term.dtype) for term in self.terms + self._accessed)
+        self.lanes = costs.vector_bytes // max(widest, 8 * any(r.name.startswith("arg") for r in kernel.reductions))
+        axes = self._merged(e)
+        self.vector = axes[-1] if kernel.is_ordered else min(reversed(axes), key=lambda a: self._cost(a, axes))
+        if not kernel.is_ordered:
+            axes.sort(key=lambda axis: (axis is self.vector, -self._reach(axis)))
+        self.kept = [axis for axis in axes if not axis.is_reduced]
+        self.reduced = [axis for axis in axes if axis.is_reduced]
+        self.is_scattered = any(self._is_scattered(term, self.vector, True) for term in self._accessed)
+        """Whether some lanes are moved one by one, and so cannot be masked."""
+        self.width = self._width()
+
+    def _merged(self, e: IndexEmitter) -> list[Axis]:
+        kernel, arrays = self.kernel, self.operands.arrays
+        indexed = {term.axis for term in self.terms if term.op == "index"}
+        if any(reduction.name.startswith("arg") for reduction in kernel.reductions):
+            indexed.update(kernel.reduced_axes)
+        every = range(len(self.operands.sizes))
+        kept = [axis for axis in every if axis not in kernel.reduced_axes]
+        results = {reduction.target for reduction in kernel.reductions}
+        axes: list[Axis] = []
+        previous = 0
+        for number, size in enumerate(self.operands.sizes):
+            if size == 1:
+                continue
+            axis = Axis(size, {key: int(key == number) for key in indexed}, number in kernel.reduced_axes)
+            continues = bool(axes) and axes[-1].is_reduced == axis.is_reduced and not {previous, number} & indexed
+            for value, array in arrays.items():
+                own = kept if value in results else every
+                stride = axis.strides[value] = array.strides[own.index(number)] if number in own else 0
+                if continues and not (previous in own and own.index(previous) >= len(own) - array.dense):
+                    outer = axes[-1].strides[value]
+                    continues = outer == stride == 0 or (
+                        isinstance(stride, int) and isinstance(size, int) and outer == stride * size
+                    )
+            if continues:
+                axis.size = e.mul(axes.pop().size, size)
+            axes.append(axis)
+            previous = number
+        axes = axes or [Axis(1, dict.fromkeys([*arrays, *indexed], 0))]
+        for axis in axes:
+            for term in self.terms:
+                key = term.source if term.op == "read" else term.axis if term.op == "index" else None
+                is_moved = term.op == "rank" or (key is not None and axis.strides[key] != 0)
+                if is_moved or not axis.moves.isdisjoint(term.operands):
+                    axis.moves.add(term)
+        return axes
+
+    def _reach(self, axis: Axis) -> int:
+        strides = (axis.strides[value] for value in self.operands.arrays)
+        return sum(abs(stride) if isinstance(stride, int) else _FAR for stride in strides)
+
+    def _is_scattered(self, access: Term, axis: Axis, trusts_unknown: bool) -> bool:
+        """A stride that is known only at run time is tested then."""
+        stride = axis.strides[access.source]
+        if not axis.moves.isdisjoint(access.operands):
+            return True
+        return abs(stride) not in (0, access.dtype.itemsize) if isinstance(stride, int) else not trusts_unknown
+
+    def _cost(self, axis: Axis, axes: list[Axis]) -> float:
+        """Cycles for each point, were this the axis of the lanes."""
+        cycles: float = self.cycles
+        for access in self._accessed:
+            stride = axis.strides[access.source]
+            if self._is_scattered(access, axis, axis is axes[-1]):
+                is_far = not isinstance(stride, int) or abs(stride) > 64
+                cycles += (
+                    min(self.lanes, axis.typical_size) * (1 + is_far) * (1 + (access.source in self.kernel.targets))
+                )
+            elif not isinstance(stride, int):
+                cycles += 1
+        cost = cycles * ceil_div(axis.typical_size, self.lanes) / max(axis.typical_size, 1)
+        if axis.is_reduced:
+            cost += _FOLDING_CYCLES / max(1, math.prod(each.typical_size for each in axes if each.is_reduced))
+        return cost
+
+    def _width(self) -> int:
+        """Several registers' worth gives a reduction independent chains, and a cheap loop fewer trips."""
+        if self.kernel.is_ordered:
+            return 1
+        if self.is_scattered:
+            if self._costs.arithmetic(term for term in self.terms if term.op == "map") >= 8:
+                return min(self.lanes, 8)
+            return 4 if self.reduced else 1
+        is_long = isinstance(self.vector.size, int) or not self.vector.is_reduced
+        registers = (4 if is_long and self.cycles <= 10 else 2 if not self.is_heavy else 1) if self.reduced else 1
+        return min(self.lanes * max(registers, 2 if self.cycles <= 4 else 1), max(_MOST_LANES, self.lanes))

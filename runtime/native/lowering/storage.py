@@ -1,0 +1,69 @@
+"""Finds memory for new arrays."""
+
+import math
+from collections.abc import Sequence
+
+from autograph.runtime.graph.ir import Node
+from autograph.runtime.graph.types import MAX_SIZE, DType
+from autograph.runtime.native import ir
+from autograph.runtime.native.arrays import Array, constants, dense_strides
+from autograph.runtime.native.ir import I1, I64, PTR, Value
+from autograph.runtime.native.kernels.access import part_count
+from autograph.runtime.native.kernels.unrolled import MOST_SCALARS
+from autograph.runtime.native.lowering.frame import Frame
+from autograph.runtime.native.lowering.unit import Site
+from autograph.runtime.native.matmul.indices import as_value
+from autograph.runtime.native.matmul.operands import Index, next_power_of_two
+from autograph.runtime.native.support import blocks, cpython
+
+_MOST_LANES = 64
+
+
+def on_stack(frame: Frame, dtype: DType, sizes: Sequence[Index]) -> Array:
+    fn, known = frame.fn, constants(sizes)
+    assert known is not None
+    count, register = math.prod(known), 0
+    if MOST_SCALARS < count <= _MOST_LANES and count * dtype.itemsize <= frame.unit.costs.register_bytes:
+        register = next_power_of_two(count) * part_count(dtype)
+        type = ir.memory_type(dtype, register)
+        data = fn.alloca(type, align=min(64, next_power_of_two(count) * dtype.itemsize))
+        fn.store(ir.constant(type, 0), data)  # a store to some lanes then depends on no earlier trip
+    else:
+        data = fn.alloca(
+            ir.memory_type(dtype), max(count, 1) * part_count(dtype), align=64 if count > MOST_SCALARS else None
+        )
+        if 0 < count <= MOST_SCALARS:
+            for position in range(count * part_count(dtype)):  # never `undef`, which could slip past a bounds check
+                fn.store(ir.constant(ir.memory_type(dtype), 0), fn.offset(data, position, ir.memory_type(dtype)))
+    return Array(
+        dtype, data, tuple(sizes), dense_strides(frame.e, sizes, dtype.itemsize), dense=len(sizes), register=register
+    )
+
+
+def new_block(frame: Frame, size: Index, node: Node) -> Value:
+    """The caller must see that it is released."""
+    block = frame.fn.call(blocks.ALLOCATE, PTR, [frame.context, as_value(size)])
+    frame.fail_unless(cpython.is_set(frame.fn, block), Site(node.location, MemoryError, "Unable to allocate an array"))
+    return block
+
+
+def on_heap(frame: Frame, dtype: DType, sizes: Sequence[Index], node: Node) -> Array:
+    fn = frame.fn
+    size: Index = min(dtype.itemsize * math.prod(size for size in sizes if isinstance(size, int)), 2 * MAX_SIZE)
+    for factor in sizes:
+        if isinstance(factor, Value):
+            both = fn.intrinsic("umul.with.overflow", factor, size, result="{i64, i1}")
+            size = fn.select(fn.field(both, 1, I1), -1, fn.field(both, 0, I64))
+    block = new_block(frame, size, node)
+    strides = dense_strides(frame.e, sizes, dtype.itemsize)
+    return Array(dtype, fn.offset(block, blocks.HEADER_BYTES), tuple(sizes), strides, dense=len(sizes), owner=block)
+
+
+def define_result(frame: Frame, node: Node, sizes: Sequence[Index]) -> Array:
+    """Memory for the node's output, where `Placement` put it."""
+    (result,) = node.outputs
+    if result in frame.analyses.placement.on_stack:
+        frame.values[result] = on_stack(frame, result.dtype, sizes)
+    else:
+        frame.own(result, on_heap(frame, result.dtype, sizes, node))
+    return frame.array(result)

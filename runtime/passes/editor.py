@@ -1,0 +1,75 @@
+"""Rebuilds a graph in place, so that arrays keep their identity and an alias analysis stays true."""
+
+from autograph.runtime.graph import simplify
+from autograph.runtime.graph.builder import Builder, as_value
+from autograph.runtime.graph.ir import Block, Const, Graph, Node, Value
+from autograph.runtime.graph.ops import OPS, Effect, Shaped
+from autograph.runtime.graph.types import ArrayType
+
+
+def is_pure(node: Node) -> bool:
+    if node.op == "map":
+        return not node.outputs[0].is_array
+    return node.op in OPS and OPS[node.op].effect is Effect.PURE
+
+
+class Editor:
+    """Subclasses override `visit`. The builder's facts are always those that hold at the node being visited."""
+
+    def __init__(self, graph: Graph) -> None:
+        self.graph = graph
+        self.builder = Builder(graph.body)
+        self.replaced: dict[Value, Value] = {}
+
+    def run(self) -> None:
+        self.graph.body.facts = {}
+        self.edit(self.graph.body)
+
+    def edit(self, block: Block) -> None:
+        nodes, block.nodes = block.nodes, []
+        with self.builder.inside(block):
+            for node in nodes:
+                node.inputs = [self.replaced.get(value, value) for value in node.inputs]
+                self.builder.location = node.location
+                self.visit(node)
+
+    def visit(self, node: Node) -> None:
+        self.keep(node)
+
+    def keep(self, node: Node) -> None:
+        b = self.builder
+        if is_pure(node):
+            self.replaced[node.outputs[0]] = b.emit(node.op, *node.inputs, **node.attrs)
+            return
+        if node.op == "check":
+            b.check(node.inputs[0], node.attrs["error"], node.attrs["message"], *node.inputs[1:])
+            return
+        if node.op in OPS and node.outputs:
+            self.measure(node)
+            simplify.learn(b.block, node)
+        for position, inner in enumerate(node.blocks):
+            inner.parent, inner.facts = b.block, {}
+            if node.op == "if":
+                simplify.assume(inner, node.inputs[0], position == 0)
+            elif node.op == "for":
+                simplify.assume_in_range(inner, inner.params[0], node.inputs[0], node.inputs[1], node.attrs["step"])
+            self.edit(inner)
+        b.place(node)
+
+    def measure(self, node: Node) -> None:
+        """Finds the sizes of a node's result anew, as the values that gave them may be gone."""
+        output = node.outputs[0]
+        if output.is_array and isinstance(
+            result := OPS[node.op].result(self.builder, *node.inputs, **node.attrs), Shaped
+        ):
+            dims = zip(result.dims, output.shape, strict=True)
+            output.dims = tuple(as_value(size if known is None else known) for size, known in dims)
+            shape = tuple(size.value if isinstance(size, Const) else None for size in output.dims)
+            output.type = ArrayType(output.dtype, shape)
+
+
+def substitute(block: Block, replaced: dict[Value, Value]) -> None:
+    for node in block.walk():
+        for position, value in enumerate(node.inputs):
+            while value in replaced:
+                node.inputs[position] = value = replaced[value]

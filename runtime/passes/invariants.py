@@ -1,0 +1,101 @@
+"""Moves out of a loop the work that is the same on every trip."""
+
+from autograph.runtime.graph.ir import Block, Const, Graph, Node, Value
+from autograph.runtime.passes.aliases import Aliases, arrays_read
+from autograph.runtime.passes.costs import Costs, trip_count
+from autograph.runtime.passes.editor import is_pure
+from autograph.runtime.passes.uses import LOOPS, Uses
+from autograph.runtime.passes.views import offsets_and_moves, view_node
+
+_TRIPS_WORTH_PACKING = 4
+
+
+class Invariants:
+    """A moved node runs before the checks that guarded it, and even for no trips: it must be unable to go wrong."""
+
+    def __init__(self, graph: Graph, costs: Costs) -> None:
+        self._graph = graph
+        self._costs = costs
+        self._aliases = Aliases(graph)
+        self._unchecked: set[Value] = set()  # views that may be out of range where they now stand
+
+    def run(self) -> None:
+        self._edit(self._graph.body)
+        self._pack_operands()
+
+    def _edit(self, block: Block) -> None:
+        nodes, block.nodes = block.nodes, []
+        for node in nodes:
+            for inner in node.blocks:
+                self._edit(inner)
+            if node.op in LOOPS:
+                block.nodes += self._take_from(node)
+            block.nodes.append(node)
+
+    def _take_from(self, loop: Node) -> list[Node]:
+        (body,) = loop.blocks
+        varying, taken = set(body.params), []
+        nodes, body.nodes = body.nodes, []
+        for node in nodes:
+            if varying.isdisjoint(node.inputs) and self._may_move(node, loop):
+                taken.append(node)
+                if node.op in ("view", "part") and not self._is_in_range(node):
+                    self._unchecked.update(node.outputs)
+            else:
+                varying.update(node.outputs)
+                body.nodes.append(node)
+        return taken
+
+    def _is_in_range(self, node: Node) -> bool:
+        return all(
+            (value not in self._unchecked and None not in value.shape) if value.is_array else isinstance(value, Const)
+            for value in node.inputs
+        )
+
+    def _may_move(self, node: Node, loop: Node) -> bool:
+        if is_pure(node):
+            return node.op != "is"
+        if node.op not in ("load", "map", "reduce", "matmul", "fill", "iota"):
+            return False
+        result, arrays = node.outputs[0], arrays_read(node)
+        if None in result.shape or (result.is_array and not self._aliases.is_frozen(result)):
+            return False
+        if node.op == "load" and not self._is_in_range(node):
+            return False
+        if node.op == "map" and any(map(_repeats, arrays)) and not self._costs.is_small(result):
+            return False  # the result is larger than its operands, so reading it may cost more than computing it
+        return all(None not in array.shape and self._is_steady(array, loop) for array in arrays)
+
+    def _is_steady(self, array: Value, loop: Node) -> bool:
+        return array not in self._unchecked and not self._aliases.may_change(self._aliases.changes(loop), array)
+
+    def _pack_operands(self) -> None:
+        """Lets the back end rearrange, once, an operand of many products."""
+        uses = Uses(self._graph)
+        packs: dict[Node, list[Node]] = {}
+        for product in uses.start:
+            if product.op != "matmul" or any(None in operand.shape for operand in product.inputs):
+                continue
+            for side in (1, 0):
+                operand, outermost, trips = product.inputs[side], None, 1
+                if 1 in operand.shape[-2:]:
+                    continue
+                for loop in uses.nest(product, operand)[1:]:
+                    if loop.op in LOOPS:
+                        if uses.is_inside(operand, loop) or not self._is_steady(operand, loop):
+                            break
+                        outermost, trips = loop, trips * (trip_count(loop) or _TRIPS_WORTH_PACKING)
+                if outermost and trips >= _TRIPS_WORTH_PACKING:
+                    pack = Node(
+                        "pack", [operand], {"side": side, "other": product.inputs[1 - side].shape}, product.location
+                    )
+                    product.inputs[side] = pack.add_output(operand.type)
+                    packs.setdefault(outermost, []).append(pack)
+                    break
+        for block in [self._graph.body, *(inner for node in uses.start for inner in node.blocks)]:
+            block.nodes = [each for node in block.nodes for each in (*packs.get(node, ()), node)]
+
+
+def _repeats(array: Value) -> bool:
+    view = view_node(array)
+    return view is not None and any(move.repeats for move in offsets_and_moves(view)[1])

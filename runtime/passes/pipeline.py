@@ -1,0 +1,31 @@
+"""The order of the passes."""
+
+from autograph.runtime.graph.dead_code import remove_dead_code
+from autograph.runtime.graph.ir import Graph
+from autograph.runtime.passes.costs import Costs
+from autograph.runtime.passes.dead_stores import remove_dead_stores
+from autograph.runtime.passes.fusion import Fusion
+from autograph.runtime.passes.invariants import Invariants
+from autograph.runtime.passes.kernels import Terms
+from autograph.runtime.passes.masks import Masks
+from autograph.runtime.passes.receivers import bypass_receivers
+from autograph.runtime.passes.recurrences import carry_stored_elements
+from autograph.runtime.passes.reuse import Reuse
+from autograph.runtime.passes.selects import select_short_branches
+from autograph.runtime.passes.sharing import Sharing
+
+
+def optimise(graph: Graph, costs: Costs) -> None:
+    """Afterwards the elements of arrays are touched only by `kernel`, `matmul`, `load` and `store` nodes."""
+    bypass_receivers(graph)
+    Sharing(graph).run()  # first, so that equal masks and sizes are one value
+    if any(node.op in ("compress", "place") for node in graph.body.walk()):
+        Masks(graph).run()
+    remove_dead_code(graph)  # a dead use would keep an array from fusing
+    select_short_branches(graph.body, costs)
+    Invariants(graph, costs).run()
+    terms = Terms()
+    Fusion(graph, costs, terms).run()
+    remove_dead_stores(graph)
+    carry_stored_elements(graph)
+    Reuse(graph, terms).run()

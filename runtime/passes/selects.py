@@ -1,0 +1,60 @@
+"""Computes both sides of a short branch on integers and picks one, since a test on data is often mispredicted."""
+
+from autograph.runtime.graph.builder import Builder
+from autograph.runtime.graph.ir import Block, Const, Node, Undefined, Value
+from autograph.runtime.graph.types import ScalarType
+from autograph.runtime.passes.costs import Costs
+from autograph.runtime.passes.editor import substitute
+
+_MOST_CYCLES = 16
+
+
+def select_short_branches(body: Block, costs: Costs) -> None:
+    replaced: dict[Value, Value] = {}
+
+    def convert(block: Block, is_in_loop: bool) -> None:
+        nodes, block.nodes = block.nodes, []
+        for node in nodes:
+            for inner in node.blocks:
+                convert(inner, is_in_loop or node.op in ("for", "while"))
+            if is_in_loop and node.op == "if" and _is_short(node, costs):
+                block.nodes += _flattened(node, replaced)
+            else:
+                block.nodes.append(node)
+
+    convert(body, False)
+    substitute(body, replaced)
+
+
+def _is_short(branch: Node, costs: Costs) -> bool:
+    if not branch.outputs or not all(isinstance(v.type, ScalarType) and v.dtype.kind in "biu" for v in branch.outputs):
+        return False
+    cycles = 0
+    for *nodes, last in (block.nodes for block in branch.blocks):
+        if last.attrs.get("target") is not branch or any(isinstance(value, Undefined) for value in last.inputs):
+            return False
+        for node in nodes:
+            if node.op != "check" and (node.op != "map" or node.outputs[0].is_array):
+                return False
+            cycles += 1 if node.op == "check" or _is_cheap_on_scalars(node) else costs.of_node(node)
+    return cycles <= _MOST_CYCLES
+
+
+def _is_cheap_on_scalars(node: Node) -> bool:
+    """`Costs` are for vectors, which multiply and divide integers slowly."""
+    name = node.attrs["name"]
+    return name.startswith("multiply") or (name in ("floor_divide", "remainder") and isinstance(node.inputs[1], Const))
+
+
+def _flattened(branch: Node, replaced: dict[Value, Value]) -> list[Node]:
+    b, (test,) = Builder(Block()), branch.inputs
+    b.location = branch.location
+    for block, is_skipped in zip(branch.blocks, (b.negate(test), test), strict=True):
+        for node in block.nodes[:-1]:
+            if node.op == "check":
+                node.inputs[0] = b.any(node.inputs[0], is_skipped)
+            b.place(node)
+    sides = (block.nodes[-1].inputs for block in branch.blocks)
+    for output, if_true, if_false in zip(branch.outputs, *sides, strict=True):
+        replaced[output] = b.where(test, if_true, if_false)
+    return b.block.nodes

@@ -1,0 +1,75 @@
+"""Computes each value once: repeated reads of unchanged arrays, and loads of what was just stored."""
+
+from collections.abc import Hashable
+from typing import NamedTuple
+
+from autograph.runtime.graph.builder import identity_of
+from autograph.runtime.graph.ir import Block, Graph, Node, Value
+from autograph.runtime.passes.aliases import FRESH, Aliases, Changes, arrays_read
+from autograph.runtime.passes.editor import Editor, is_pure
+from autograph.runtime.passes.views import are_equal, is_constant
+
+_MOST_REMEMBERED = 128  # each write looks at them all
+
+
+class _Known(NamedTuple):
+    value: Value
+    depends_on: list[Value]
+
+
+class Sharing(Editor):
+    def __init__(self, graph: Graph) -> None:
+        super().__init__(graph)
+        self._aliases = Aliases(graph)
+        self._known: dict[Hashable, _Known] = {}
+
+    def edit(self, block: Block) -> None:
+        # An array from an outer block would have to wait in memory, where computing it again might fuse.
+        outer = self._known
+        self._known = {key: known for key, known in outer.items() if not known.value.is_array}
+        super().edit(block)
+        self._known = outer
+
+    def visit(self, node: Node) -> None:
+        if node.op == "reshape" and (view := self._as_view(node)):
+            self.replaced[node.outputs[0]] = view
+            return
+        self._forget(self._aliases.changes(node))
+        if self._is_shareable(node):
+            key = (node.op, *map(identity_of, node.inputs), *node.attrs.items())
+            if key in self._known:
+                self.replaced[node.outputs[0]] = self._known[key].value
+                return
+            self._remember(key, node.outputs[0], arrays_read(node))
+        elif node.op == "store":
+            array, value, *index = node.inputs
+            self._remember(("load", *map(identity_of, (array, *index))), value, [array])
+        self.keep(node)
+
+    def _is_shareable(self, node: Node) -> bool:
+        if node.op != "load" and (node.op not in FRESH or node.op == "empty" or is_pure(node)):
+            return False
+        return not node.outputs[0].is_array or self._aliases.is_frozen(node.outputs[0])
+
+    def _remember(self, key: Hashable, value: Value, depends_on: list[Value]) -> None:
+        self._known[key] = _Known(value, depends_on)
+        if len(self._known) > _MOST_REMEMBERED:
+            del self._known[next(iter(self._known))]
+
+    def _forget(self, changes: Changes) -> None:
+        if changes.arrays or changes.runs_unknown_code:
+            self._known = {
+                key: known
+                for key, known in self._known.items()
+                if not any(self._aliases.may_change(changes, array) for array in known.depends_on)
+            }
+
+    def _as_view(self, reshape: Node) -> Value | None:
+        """Adding or dropping axes of size 1 is a `view`, which the other passes see through."""
+        b, (array, *dims) = self.builder, reshape.inputs
+        old = [(axis, size) for axis, size in enumerate(b.dims(array)) if not is_constant(size, 1)]
+        if not are_equal(b.block, [size for _, size in old], [size for size in dims if not is_constant(size, 1)]):
+            return None
+        axes = (axis for axis, _ in old)
+        moves = [(() if is_constant(size, 1) else (next(axes),), size, 1) for size in dims]
+        return b.view(array, [0] * len(array.shape), moves)
