@@ -85,9 +85,19 @@ def _match(code: CodeType, text: str, namespace: dict[str, Any]) -> Definition |
     flags = code.co_flags & ~inspect.CO_ITERABLE_COROUTINE  # which `types.coroutine` adds
     for compiled in file.compilations(code, namespace):
         for parent, candidate in compiled.get(code.co_firstlineno, ()):
-            if code.replace(co_flags=flags, co_name=candidate.co_name) == candidate:
+            running = code.replace(co_flags=flags, co_name=candidate.co_name)
+            if running == candidate or _without_nan(running) == _without_nan(candidate):
                 return file.definition(parent, candidate)
     return None
+
+
+def _without_nan(constant: Any) -> Any:
+    """The compiler can fold an expression to a NaN, which would make code unequal to a copy of itself."""
+    if type(constant) is CodeType:
+        return constant.replace(co_consts=_without_nan(constant.co_consts))
+    if type(constant) in (tuple, frozenset):
+        return type(constant)(map(_without_nan, constant))
+    return constant if constant == constant else repr(constant)
 
 
 _CodesByLine = dict[int, list[tuple[CodeType, CodeType]]]
@@ -102,7 +112,16 @@ class _File:
         self._as_test_module: _CodesByLine | None = None
 
     def _compile(self, source: str | ast.Module) -> _CodesByLine:
-        codes: _CodesByLine = {}
+        codes: def _without_nan(constant: Any) -> Any:
+    """The compiler can fold an expression to a NaN, which would make code unequal to a copy of itself."""
+    if type(constant) is CodeType:
+        return constant.replace(co_consts=_without_nan(constant.co_consts))
+    if type(constant) in (tuple, frozenset):
+        return type(constant)(map(_without_nan, constant))
+    return constant if constant == constant else repr(constant)
+
+
+_CodesByLine = {}
         for parent, code in nested_codes(compile(source, "<source>", "exec", self._flags, dont_inherit=True)):
             codes.setdefault(code.co_firstlineno, []).append((parent, code))
         return codes

@@ -88,6 +88,10 @@ def test_reloaded_file(module_from):
     assert ag.to_graph(new.f)() == 200
 
 
+def test_constant_that_folds_to_nan():
+    assert repr(ag.to_graph(lambda: (1, 1e300 * 1e300 * 0))()) == "(1, nan)"
+
+
 def test_no_source():
     with pytest.raises(ag.ConversionError, match="Define it in a file"):
         ag.to_graph(eval("lambda: 1"))
