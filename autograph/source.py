@@ -112,16 +112,7 @@ class _File:
         self._as_test_module: _CodesByLine | None = None
 
     def _compile(self, source: str | ast.Module) -> _CodesByLine:
-        codes: def _without_nan(constant: Any) -> Any:
-    """The compiler can fold an expression to a NaN, which would make code unequal to a copy of itself."""
-    if type(constant) is CodeType:
-        return constant.replace(co_consts=_without_nan(constant.co_consts))
-    if type(constant) in (tuple, frozenset):
-        return type(constant)(map(_without_nan, constant))
-    return constant if constant == constant else repr(constant)
-
-
-_CodesByLine = {}
+        codes: _CodesByLine = {}
         for parent, code in nested_codes(compile(source, "<source>", "exec", self._flags, dont_inherit=True)):
             codes.setdefault(code.co_firstlineno, []).append((parent, code))
         return codes
