@@ -3,6 +3,7 @@
 import gast
 
 from autograph.converters import nodes
+from autograph.converters.analysis.aliases import alias_ranks
 from autograph.converters.analysis.liveness import live_variables
 from autograph.converters.analysis.scopes import Scope
 from autograph.converters.nodes import LambdaResult, Node
@@ -24,6 +25,8 @@ def convert_body(rewriter: PlainRewriter, scope: Scope) -> None:
 def _function_body(rewriter: PlainRewriter) -> list[Node]:
     function, scope = rewriter.function, rewriter.scope
     docstring, body = nodes.split_docstring(scope.node.body)
+    if any(text.endswith("[]") for text in scope.effects_of_all(body).changed):
+        function.alias_ranks = alias_ranks(scope)  # now, because a converted call no longer shows what it calls
     body, function.stop_flags, new_locals = lower_jumps(scope, body, rewriter.namer)
     scope.locals.update(dict.fromkeys(new_locals))
     function.live = live_variables(scope, body, function.stop_flags)

@@ -1,13 +1,11 @@
 """How the shared converters spell their output when it is to run as Python."""
 
 import dataclasses
-import functools
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 
 import gast
 
 from autograph.converters import nodes
-from autograph.converters.analysis.aliases import alias_ranks
 from autograph.converters.analysis.scopes import Effects
 from autograph.converters.names import Namer
 from autograph.converters.nodes import Node
@@ -21,10 +19,7 @@ class PlainFunction(Function):
     comprehension_variables: Sequence[str] = ()  # of the comprehensions around the node being converted
     in_lambda_block: bool = False
     needs_snapshot: bool = False  # of its variables, for `locals()`
-
-    @functools.cached_property
-    def alias_ranks(self) -> dict[str, int]:
-        return alias_ranks(self.scope)
+    alias_ranks: Mapping[str, int] = dataclasses.field(default_factory=dict)
 
 
 class PlainRewriter(Rewriter):
