@@ -12,11 +12,23 @@ from autograph.runtime.statements import for_stmt, if_stmt, while_stmt
 from autograph.skipping import skip_modules
 
 if TYPE_CHECKING:
-    from autograph.runtime.array_spec import ArraySpec
+    from autograph.runtime.array_spec import ArraySpec, ScalarSpec
+    from autograph.runtime.calling.concrete import ConcreteFunction
+    from autograph.runtime.trace_types.base import TraceType
+    from autograph.runtime.trace_types.inference import trace_type
+    from autograph.runtime.trace_types.structures import RecordType
     from autograph.staged import function
 
 # These need NumPy and the tracer, which conversion alone should not pay for.
-_LOADED_ON_USE = {"ArraySpec": "runtime.array_spec", "function": "staged"}
+_LOADED_ON_USE = {
+    "ArraySpec": "runtime.array_spec",
+    "ScalarSpec": "runtime.array_spec",
+    "ConcreteFunction": "runtime.calling.concrete",
+    "TraceType": "runtime.trace_types.base",
+    "RecordType": "runtime.trace_types.structures",
+    "trace_type": "runtime.trace_types.inference",
+    "function": "staged",
+}
 
 
 def __getattr__(name: str) -> Any:
@@ -28,12 +40,16 @@ def __getattr__(name: str) -> Any:
 __all__ = [
     "UNBOUND",
     "ArraySpec",
+    "ConcreteFunction",
     "ConversionError",
     "Handler",
     "LoadError",
+    "RecordType",
     "RunMode",
+    "ScalarSpec",
     "StagingError",
     "State",
+    "TraceType",
     "convert",
     "converted_call",
     "do_not_convert",
@@ -44,5 +60,6 @@ __all__ = [
     "skip_modules",
     "to_code",
     "to_graph",
+    "trace_type",
     "while_stmt",
 ]

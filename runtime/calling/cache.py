@@ -1,29 +1,38 @@
 """The traces and compiled entries of one function, for one way of passing its arguments.
 
 Entries form a chain: each checks its own guards, and passes a call that does not fit to the next. The last link
-comes back here, to find or make a trace and compile it. So a hit never runs any Python.
+is the owner's, and ends in `serve`, which finds or makes a trace and compiles it. So a hit never runs any Python.
 """
 
 import importlib
+import itertools
 import logging
+import operator
 import threading
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
-from autograph.runtime.calling import linking
+from autograph.runtime.calling import ambient, linking
+from autograph.runtime.errors import StagingError
 from autograph.runtime.graph.ops import OPS
-from autograph.runtime.graph.types import OBJECT, ArrayType
+from autograph.runtime.graph.types import OBJECT
 from autograph.runtime.interpreter import run_graph
 from autograph.runtime.tracing.guards import GuardMiss
-from autograph.runtime.tracing.trace import Trace
+from autograph.runtime.tracing.trace import TRACING, Trace
 
 BACKENDS = {"native": "autograph.runtime.native.backend", "numpy": "autograph.runtime.interpreter"}
 
 MOST_TRACES = 32
-MOST_ENTRIES = 32
-_SECONDS_BEFORE_SPECIALISING = 0.02  # about what a compile costs; it doubles each time, to bound the waste
+MOST_ENTRIES = 64
+MOST_LAYOUTS = 8  # for one trace; further calls share one entry that assumes nothing of layout
+MOST_SPECIALISATIONS = 8
+_MOST_SAMPLES = 256
+_SECONDS_BEFORE_SPECIALISING = 0.02  # about what a compile costs; it doubles with each, to bound the waste
+_TRIES_TO_TRACE = 3  # another thread may change outside state meanwhile
+
+MakeTrace = Callable[[Sequence[Any]], Trace]
 
 _logger = logging.getLogger("autograph")
 
@@ -44,7 +53,24 @@ class _Entry:
     variant: linking.Variant
     run: Callable[..., Any]
     otherwise: Link
-    is_general: bool
+    can_specialise: bool
+    serial: int = field(default_factory=itertools.count().__next__)
+
+    @property
+    def rank(self) -> tuple[int, ...]:
+        """Its place in the chain. It never changes, so a call that overlaps a change of the chain cannot loop."""
+        return *self.variant.generality, -self.serial
+
+
+class _Attempts(threading.local):
+    """What this thread has already tried, for the call that it is serving."""
+
+    entry: _Entry | None = None
+    args: Sequence[Any] = ()
+    converted_for: object = None
+
+
+_attempts = _Attempts()
 
 
 def inputs_of(trace: Trace, args: Sequence[Any]) -> list[Any]:
@@ -58,90 +84,162 @@ def inputs_of(trace: Trace, args: Sequence[Any]) -> list[Any]:
     return objects
 
 
+def fits(trace: Trace, args: Sequence[Any]) -> bool:
+    try:
+        inputs_of(trace, args)
+    except GuardMiss:
+        return False
+    return True
+
+
 class Cache:
-    """`head` serves calls by position. `on_change` learns each new head; `by_keyword` gets the other calls."""
+    """`head` serves calls by position, and passes the rest to `last_link`. It is kept in `owner.__call__` too."""
 
     def __init__(
         self,
-        make_trace: Callable[[Sequence[Any]], Trace],
+        name: str,
         backend: str,
-        by_keyword: Callable[..., Any],
-        on_change: Callable[[Callable[..., Any]], None] | None = None,
+        make_trace: MakeTrace,
+        last_link: Callable[..., Any] | None = None,
+        owner: Any = None,
     ) -> None:
-        self._make_trace = make_trace
+        self._name = name
         self._backend = backend
-        self._by_keyword = by_keyword
-        self._on_change = on_change
-        self._lock = threading.RLock()
-        self._traces: list[Trace] = []
+        self._make_trace = make_trace
+        self._last_link = last_link or self.serve
+        self._owner = owner
+        self.traces: list[Trace] = []  # oldest first
         self._entries: list[_Entry] = []
-        self._patience = _SECONDS_BEFORE_SPECIALISING
-        self._spent = 0.0
-        self.head: Callable[..., Any] = self._miss
+        self.compile_count = 0
+        self._samples: list[tuple[int, linking.Variant]] = []
+        self._specialisations = 0
+        self._seconds_left = _SECONDS_BEFORE_SPECIALISING
+        self.head: Callable[..., Any]
+        self._chain([])
 
     def add(self, trace: Trace) -> None:
-        with self._lock:
-            self._traces = [*self._traces[1 - MOST_TRACES :], trace]
+        with TRACING.lock:
+            if all(trace is not known for known in self.traces):
+                self.traces = [*self.traces[1 - MOST_TRACES :], trace]
+                kept = set(map(id, self.traces))
+                self._chain([entry for entry in self._entries if id(entry.trace) in kept])
 
     def trace_for(self, args: Sequence[Any]) -> tuple[Trace, list[Any]]:
-        """Traces only grow more general, so the oldest that fits is the most specific."""
-        with self._lock:
+        """The most specific trace that fits, and its inputs."""
+        with TRACING.lock:
             why = None
-            for trace in self._traces:
+            for trace in sorted(self.traces, key=linking.unknown_count):
+                try:
+                    return trace, inputs_of(trace, args)
+                except GuardMiss as miss:
+                    why = str(miss) if trace is self.traces[-1] else why
+            for _ in range(_TRIES_TO_TRACE):
+                trace = self._make_trace(args)
+                if why:
+                    _logger.info("traced %s again: %s", self._name, why)
+                self.add(trace)
                 try:
                     return trace, inputs_of(trace, args)
                 except GuardMiss as miss:
                     why = str(miss)
-            trace = self._make_trace(args)
-            if why:
-                _logger.info("traced %s again: %s", trace.graph.name, why)
-            self.add(trace)
-            return trace, inputs_of(trace, args)
+            raise StagingError(
+                f"{self._name}: each new trace is out of date at once, as {why}; pass real values, "
+                "and keep other threads from changing what the function reads while it is traced"
+            )
 
-    def _miss(self, /, *args: Any, **kwargs: Any) -> Any:
-        if kwargs:
-            return self._by_keyword(*args, **kwargs)
-        return self._entry_for(args, exact_shapes=False).run(*args)
+    def call_once_more(self, args: Sequence[Any]) -> Any:
+        """For a last link that has converted the arguments. If it converts them yet again, the chain is skipped."""
+        if _attempts.converted_for is self:
+            return self.serve(*args)
+        outer, _attempts.converted_for = _attempts.converted_for, self
+        try:
+            return self.head(*args)
+        finally:
+            _attempts.converted_for = outer
 
-    def _entry_for(self, args: Sequence[Any], exact_shapes: bool) -> _Entry:
-        with self._lock:
+    def serve(self, *args: Any) -> Any:
+        with TRACING.lock:
             trace, objects = self.trace_for(args)
-            written = linking.written_inputs(trace.graph)
-            variant = linking.variant_for(trace, written, objects, exact_shapes)
-            for entry in self._entries:
-                if entry.trace is trace and entry.variant == variant:
-                    return entry
-            otherwise = Link(self._miss)
-            compile_entry = importlib.import_module(BACKENDS[self._backend]).compile_entry
-            run = compile_entry(linking.link(trace, written, variant), otherwise)
-            types = [layout.type for layout in variant.layouts]
-            is_general = any(isinstance(type, ArrayType) and None in type.shape for type in types)
-            entry = _Entry(trace, variant, run, otherwise, is_general and self._backend == "native")
-            self._chain([entry, *self._entries[: MOST_ENTRIES - 1]])
-            return entry
+            entry = self._entry_for(trace, self._variant_for(trace, objects))
+        if _attempts.entry is entry and all(map(operator.is_, _attempts.args, args)):
+            # It has just passed this call on, as outside state changed or its tests are stricter than the trace's.
+            return _interpret(trace, objects)
+        outer = _attempts.entry, _attempts.args
+        _attempts.entry, _attempts.args = entry, args
+        try:
+            return entry.run(*args)
+        finally:
+            _attempts.entry, _attempts.args = outer
+
+    def _variant_for(self, trace: Trace, objects: Sequence[Any]) -> linking.Variant:
+        variant = linking.variant_for(trace, objects, is_exact=False)
+        known = [entry.variant for entry in self._entries if entry.trace is trace]
+        return variant if variant in known or len(known) < MOST_LAYOUTS else linking.any_layout(trace)
+
+    def _entry_for(self, trace: Trace, variant: linking.Variant) -> _Entry:
+        for entry in self._entries:
+            if entry.trace is trace and entry.variant == variant:
+                return entry
+        otherwise, is_native = Link(self._last_link), self._backend == "native"
+        compile_entry = importlib.import_module(BACKENDS[self._backend]).compile_entry
+        run = compile_entry(linking.link(trace, variant, is_native), otherwise)
+        self.compile_count += 1
+        if not is_native:
+            run = ambient.checking(run, self._name, otherwise)
+        entry = _Entry(trace, variant, run, otherwise, is_native and linking.can_specialise(trace, variant))
+        self._chain([*self._entries[1 - MOST_ENTRIES :], entry])
+        return entry
 
     def _chain(self, entries: list[_Entry]) -> None:
-        """Newest first, but those for exact shapes before the general ones, which would take their calls."""
-        self._entries = entries
-        following: Callable[..., Any] = self._miss
-        for entry in sorted(entries, key=lambda each: each.is_general)[::-1]:
+        following = self._last_link
+        for entry in sorted(entries, key=lambda each: each.rank, reverse=True):
             entry.otherwise.__call__ = following
-            following = self._timed(entry.run) if entry.is_general else entry.run
+            following = self._timed(entry) if entry.can_specialise and self._is_sampling else entry.run
         self.head = following
-        if self._on_change:
-            self._on_change(following)
+        if self._owner is not None:
+            self._owner.__call__ = following
+        self._entries = entries
 
-    def _timed(self, run: Callable[..., Any]) -> Callable[..., Any]:
-        """Compiles for a call's exact shapes once general code has cost more than compiling would."""
+    @property
+    def _is_sampling(self) -> bool:
+        return self._specialisations < MOST_SPECIALISATIONS and len(self._samples) < _MOST_SAMPLES
+
+    def _timed(self, entry: _Entry) -> Callable[..., Any]:
+        """Looks at a call's sizes each time that general code has cost as much as compiling would."""
+        run, clock = entry.run, time.perf_counter
 
         def timed(*args: Any, **kwargs: Any) -> Any:
-            if self._spent > self._patience and not kwargs:
-                self._spent, self._patience = 0.0, 2 * self._patience
-                return self._entry_for(args, exact_shapes=True).run(*args)
-            start = time.perf_counter()
+            if self._seconds_left < 0 and not kwargs and (special := self._sample(entry.trace, args)):
+                return special.run(*args)
+            start = clock()
             try:
                 return run(*args, **kwargs)
             finally:
-                self._spent += time.perf_counter() - start
+                self._seconds_left -= clock() - start
 
         return timed
+
+    def _sample(self, trace: Trace, args: Sequence[Any]) -> _Entry | None:
+        """Compiles for a call's exact sizes if they were sampled before."""
+        with TRACING.lock:
+            try:
+                variant = linking.variant_for(trace, inputs_of(trace, args), is_exact=True)
+            except GuardMiss:
+                return None
+            special = None
+            if (id(trace), variant) in self._samples and self._is_sampling:
+                self._specialisations += 1
+                special = self._entry_for(trace, variant)
+            self._samples.append((id(trace), variant))
+            self._seconds_left = _SECONDS_BEFORE_SPECIALISING * 2**self._specialisations
+            if not self._is_sampling:
+                self._chain(self._entries)
+            return special
+
+
+def _interpret(trace: Trace, objects: Sequence[Any]) -> Any:
+    arguments = [
+        real if each.type == OBJECT else OPS["unbox"].run(real, to=each.type)
+        for each, real in zip(trace.inputs, objects, strict=True)
+    ]
+    return run_graph(trace.result, run_graph(trace.graph, arguments))[0]

@@ -5,12 +5,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from autograph.runtime.graph.builder import Builder
+from autograph.runtime.calling import ambient
+from autograph.runtime.graph.builder import Builder, as_value
 from autograph.runtime.graph.dead_code import remove_dead_code
 from autograph.runtime.graph.ir import Graph, Node, Value
 from autograph.runtime.graph.ops import OPS, Effect, dense_axes
 from autograph.runtime.graph.rewrite import Rewriter, finish
-from autograph.runtime.graph.types import OBJECT, ArrayType, Type
+from autograph.runtime.graph.types import INT, OBJECT, ArrayType, Type
 from autograph.runtime.tracing.guards import GuardMiss
 from autograph.runtime.tracing.trace import Trace
 
@@ -21,14 +22,30 @@ class Layout(NamedTuple):
     type: Type
     dense: int = 0
     writeable: bool = False
+    fixed: int | None = None  # the value of a Python int
 
 
 class Variant(NamedTuple):
     layouts: tuple[Layout, ...]
     is_disjoint: bool  # whether no input that the graph may write to overlaps another
 
+    @property
+    def generality(self) -> tuple[int, int]:
+        """Lower for one that assumes more: of sizes and values first, then of layout."""
+        unknown = sum(_unknown_count(layout.type) for layout in self.layouts if layout.fixed is None)
+        return unknown, -self.is_disjoint - sum(layout.dense + layout.writeable for layout in self.layouts)
 
-def written_inputs(graph: Graph) -> list[int]:
+
+def _unknown_count(type: Type) -> int:
+    return type.shape.count(None) if isinstance(type, ArrayType) else 1
+
+
+def unknown_count(trace: Trace) -> int:
+    """How many sizes, numbers and objects a trace leaves open."""
+    return sum(_unknown_count(each.type) for each in trace.inputs)
+
+
+def written_inputs(graph: Graph, by_host_calls: bool = True) -> list[int]:
     """The positions of the array parameters that a write may reach."""
     sources: dict[Value, list[Value]] = {}
     pending: list[Value] = []
@@ -41,7 +58,7 @@ def written_inputs(graph: Graph) -> list[int]:
                 target = node.attrs.get("target", node)
                 for receiver in (*target.outputs, *target.blocks[0].params):
                     sources.setdefault(receiver, []).extend(arrays)
-            elif node.op in ("call", "box"):
+            elif node.op == "call" or (node.op == "box" and by_host_calls):
                 pending += arrays
             elif node.op in OPS and OPS[node.op].effect is Effect.WRITES:
                 pending.append(node.inputs[0])
@@ -58,14 +75,40 @@ def _pairs(trace: Trace, written: Sequence[int]) -> list[tuple[int, int]]:
     return [(first, other) for first in written for other in arrays if other < first or other not in written]
 
 
-def variant_for(trace: Trace, written: Sequence[int], objects: Sequence[Any], exact_shapes: bool) -> Variant:
-    layouts = []
+def _sizing_inputs(trace: Trace) -> list[int]:
+    """The positions of the Python ints from which a size or a count of trips is computed."""
+    pending: list[Value] = []
+    for node in trace.graph.body.walk():
+        if node.op == "for":
+            pending += node.inputs[:2]
+        pending += [size for value in node.outputs for size in value.dims or ()]
+    reached = set()
+    while pending:
+        if (value := pending.pop()) not in reached:
+            reached.add(value)
+            pending += value.node.inputs if value.node and value.node.op == "map" else ()
+    pairs = enumerate(zip(trace.inputs, trace.graph.body.params, strict=True))
+    return [position for position, (each, param) in pairs if each.python and each.type == INT and param in reached]
+
+
+def can_specialise(trace: Trace, variant: Variant) -> bool:
+    has_open_size = any(isinstance(each.type, ArrayType) and None in each.type.shape for each in variant.layouts)
+    return has_open_size or any(variant.layouts[position].fixed is None for position in _sizing_inputs(trace))
+
+
+def any_layout(trace: Trace) -> Variant:
+    return Variant(tuple(Layout(each.type) for each in trace.inputs), is_disjoint=False)
+
+
+def variant_for(trace: Trace, objects: Sequence[Any], is_exact: bool) -> Variant:
+    """`is_exact` also fixes the arrays' shapes, and the ints that decide sizes."""
+    layouts, written, fixed = [], written_inputs(trace.graph), _sizing_inputs(trace) if is_exact else []
     for position, (each, real) in enumerate(zip(trace.inputs, objects, strict=True)):
         if isinstance(each.type, ArrayType):
-            type = ArrayType(each.type.dtype, real.shape) if exact_shapes else each.type
+            type = ArrayType(each.type.dtype, real.shape) if is_exact else each.type
             layouts.append(Layout(type, dense_axes(real), position in written and real.flags.writeable))
         else:
-            layouts.append(Layout(each.type))
+            layouts.append(Layout(each.type, fixed=real if position in fixed else None))
     overlaps = any(np.may_share_memory(objects[first], objects[other]) for first, other in _pairs(trace, written))
     return Variant(tuple(layouts), not overlaps)
 
@@ -83,12 +126,14 @@ class _Linker(Rewriter):
         return super().operation(node, inputs)
 
 
-def link(trace: Trace, written: Sequence[int], variant: Variant) -> Graph:
+def link(trace: Trace, variant: Variant, checks_ambient_state: bool = False) -> Graph:
     """It returns nothing for a call that does not fit."""
-    entry = Graph(trace.graph.name)
+    entry, written = Graph(trace.graph.name), written_inputs(trace.graph)
     entry.body.params = [Value(OBJECT) for _ in trace.guards.body.params]
     b = Builder(entry.body)
     linker = _Linker(b)
+    if checks_ambient_state:
+        linker.miss_unless(ambient.emit_may_run(b, entry.name))
     objects = linker.inline(trace.guards, entry.body.params)
     assert objects is not None
     arguments = []
@@ -101,6 +146,9 @@ def link(trace: Trace, written: Sequence[int], variant: Variant) -> Graph:
             real = b.emit("unbox", real, **attrs, region=region)
         if layout.writeable:
             linker.miss_unless(b.emit("writeable", real))
+        if layout.fixed is not None:
+            linker.miss_unless(b.equal(real, layout.fixed))
+            real = as_value(layout.fixed)
         arguments.append(real)
     if variant.is_disjoint:
         for first, other in _pairs(trace, written):

@@ -13,6 +13,7 @@ from typing import Any
 
 import numpy as np
 
+from autograph.runtime.array_spec import ArraySpec, ScalarSpec
 from autograph.runtime.graph.ir import Value
 from autograph.runtime.graph.types import INT_MAX, INT_MIN, PYTHON_TYPE_OF, ArrayType
 from autograph.runtime.graph.ufunc_loops import is_native_dtype
@@ -111,7 +112,9 @@ def kind_of_real(members: Iterable[Any]) -> kinds.Kind | None:
 
 
 def _kind_of_member(member: Any) -> kinds.Kind:
-    if type(member) is np.ndarray and is_native_dtype(member.dtype):
+    if type(member) is ScalarSpec:
+        member = member.example()
+    if type(member) in (np.ndarray, ArraySpec) and is_native_dtype(member.dtype):
         return kinds.ArrayKind(ArrayType(member.dtype, member.shape))
     if (type(member) is tuple and len(member) <= 8) or is_named_tuple(type(member)):
         return kinds.TupleKind(type(member), tuple(map(_kind_of_member, member)))

@@ -11,11 +11,11 @@ from typing import Any
 
 import numpy as np
 
-from autograph.runtime.array_spec import ArraySpec
+from autograph.runtime.array_spec import ArraySpec, ScalarSpec
 from autograph.runtime.graph.builder import boxed, scalar
 from autograph.runtime.graph.ir import Value
 from autograph.runtime.graph.ops import Missing
-from autograph.runtime.graph.types import ArrayType
+from autograph.runtime.graph.types import PYTHON_SCALARS, ArrayType, ScalarType
 from autograph.runtime.graph.ufunc_loops import is_native_dtype
 from autograph.runtime.tracing import classes, dynamic, functions, kinds, outside_records, registry
 from autograph.runtime.tracing.context import current, refuse
@@ -46,6 +46,9 @@ def read(real: Any, source: Value, path: Path) -> Any:
         return UNBOUND
     if cls is ArraySpec or (cls is np.ndarray and is_native_dtype(real.dtype)):
         return _read_array(real, source, path)
+    if cls is ScalarSpec:
+        python = real.cls in PYTHON_SCALARS
+        return Number(guards.input(path, source, ScalarType(np.dtype(real.cls)), python), python)
     if (number := as_number(real)) is not None:
         return _read_number(real, number, source, path)
     if cls in (str, bytes, int):
@@ -77,7 +80,8 @@ def attribute(owner: Any, source: Value, path: Path, name: str) -> Any:
 
 
 def _is_library_function(real: Any) -> bool:
-    return isinstance(real, types.FunctionType) and current().frontend.is_skipped(real)
+    frontend = current().frontend
+    return isinstance(real, types.FunctionType) and frontend.is_skipped(real) and frontend.undecorated(real) is real
 
 
 def _read_array(real: Any, source: Value, path: Path) -> Any:
@@ -102,10 +106,12 @@ def _read_number(real: Any, number: Number, source: Value, path: Path) -> Any:
         return Number(guards.input(path, source, type, python), python)
     guards.expect(guards.emit("matches", source, to=type, python=python), path, "changed its type")
     actual = guards.emit("unbox", source, to=type, python=python)
-    if isinstance(real, float | complex | np.inexact) and (real != real or not real.real or real.imag):
+    if actual.dtype.kind == "c" or real != real:
         guards.expect_call(path, _has_key, source, literal_key(real))
-    else:
-        guards.expect(guards.equal(actual, scalar(real, actual.dtype)), path, f"is no longer {real}")
+        return real
+    guards.expect(guards.equal(actual, scalar(real, actual.dtype)), path, f"is no longer {real}")
+    if actual.dtype.kind == "f" and real == 0:
+        guards.expect(guards.equal(guards.map("signbit", actual), bool(np.signbit(real))), path, "changed its sign")
     return real
 
 

@@ -4,17 +4,19 @@ from __future__ import annotations
 
 import contextlib
 import sys
-import threading
 import traceback
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from types import FunctionType
+from types import FunctionType, MethodType
 from typing import Any
+
+import numpy as np
 
 from autograph.runtime.errors import ConversionError, Location, StagingError
 from autograph.runtime.graph.builder import boxed
 from autograph.runtime.graph.dead_code import remove_dead_code
 from autograph.runtime.graph.ir import Graph, Value
+from autograph.runtime.locks import ForkSafeLock
 from autograph.runtime.tracing import boxing, calls, dynamic, kinds, outside, outside_records, packing, recursion
 from autograph.runtime.tracing.context import (
     Diverged,
@@ -32,7 +34,7 @@ from autograph.runtime.tracing.recording import RecordingBuilder
 
 _MOST_ATTEMPTS = 200
 _FRAMES_WHILE_TRACING = 20_000  # each level of the user's nesting takes a dozen of ours
-_tracing = threading.RLock()
+TRACING = ForkSafeLock()
 
 
 @dataclass(frozen=True)
@@ -54,7 +56,7 @@ class Trace:
 
 @contextlib.contextmanager
 def _room_to_recurse() -> Iterator[None]:
-    with _tracing:
+    with TRACING.lock, np.errstate():  # a new error state tells compiled entries to look for a trace
         limit = sys.getrecursionlimit()
         sys.setrecursionlimit(max(limit, _FRAMES_WHILE_TRACING))
         try:
@@ -104,8 +106,8 @@ def _copied(seen: Any) -> Any:
 
 
 def _argument_names(function: Any, count: int, keywords: Sequence[str]) -> list[str]:
-    code = getattr(function, "__code__", None)
-    named = code.co_varnames[: code.co_argcount] if isinstance(function, FunctionType) and code else ()
+    code = getattr(function, "__code__", None) if isinstance(function, FunctionType | MethodType) else None
+    named = code.co_varnames[isinstance(function, MethodType) : code.co_argcount] if code else ()
     return [named[i] if i < len(named) else f"args[{i - len(named)}]" for i in range(count)] + list(keywords)
 
 

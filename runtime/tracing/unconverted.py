@@ -28,7 +28,7 @@ def _exposed(value: Any) -> Any:
 
 
 @contextlib.contextmanager
-def _running(is_unconverted: bool) -> Iterator[None]:
+def running(is_unconverted: bool) -> Iterator[None]:
     tracer = current()
     outer, tracer.runs_unconverted = tracer.runs_unconverted, is_unconverted
     try:
@@ -41,7 +41,7 @@ def route(entry: str, *operands: Any) -> Any:
     """An operation that unconverted code did on a staged value."""
     from autograph.runtime.tracing import syntax
 
-    with _running(is_unconverted=False):
+    with running(is_unconverted=False):
         if entry == "call":
             function, args, kwargs = operands
             keywords = {name: constants.adopt(value) for name, value in kwargs.items()}
@@ -62,7 +62,7 @@ def call(
     if mode is RunMode.GRAPH:
         keywords = {name: _exposed(value) for name, value in kwargs.items()}
         positional = _exposed(tuple(args))
-        with _running(is_unconverted=True):
+        with running(is_unconverted=True):
             result = plain(*positional, **keywords)
         return constants.adopt(result)
     host.may_change_outside_state()

@@ -1,0 +1,1 @@
+"""Trace types: what a concrete function, an `input_signature` or a saved file expects of each argument."""

@@ -1,0 +1,51 @@
+"""Classes with declared fields: named tuples, dataclasses and attrs classes."""
+
+import collections
+import dataclasses
+import functools
+import sys
+from typing import Any
+
+from autograph.runtime.tracing.values import is_named_tuple
+
+
+def fields_of(cls: Any) -> tuple[str, ...] | None:
+    if not isinstance(cls, type):
+        return None
+    if is_named_tuple(cls):
+        return tuple(cls._fields)  # type: ignore[attr-defined]
+    if dataclasses.is_dataclass(cls):
+        return tuple(field.name for field in dataclasses.fields(cls))
+    declared = getattr(cls, "__attrs_attrs__", None)
+    return None if declared is None else tuple(field.name for field in declared)
+
+
+def encode(cls: type) -> Any:
+    return [cls.__module__, cls.__qualname__, is_named_tuple(cls), list(fields_of(cls) or ())]
+
+
+def decode(data: Any) -> type:
+    """The class itself if its module is already imported, and otherwise one with the same name and fields."""
+    module, name, is_tuple, fields = data
+    found: Any = sys.modules.get(module)
+    for part in name.split("."):
+        found = getattr(found, "__dict__", {}).get(part)
+    if fields_of(found) == tuple(fields) and is_named_tuple(found) == is_tuple:
+        cls: type = found
+        return cls
+    return _look_alike(module, name, bool(is_tuple), tuple(fields))
+
+
+@functools.cache
+def _look_alike(module: str, name: str, is_tuple: bool, fields: tuple[str, ...]) -> type:
+    # Both makers check that each field is an identifier before they generate code.
+    make: Any = collections.namedtuple if is_tuple else dataclasses.make_dataclass
+    cls: type = make(name.rpartition(".")[2], fields)
+    cls.__module__, cls.__qualname__ = module, name
+    cls._is_look_alike = True  # type: ignore[attr-defined]
+    return cls
+
+
+def stands_for(cls: type, other: type) -> bool:
+    """Whether `cls` was made by `decode` for a class like `other`."""
+    return "_is_look_alike" in vars(cls) and (cls.__name__, fields_of(cls)) == (other.__name__, fields_of(other))
