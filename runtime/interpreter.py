@@ -52,7 +52,8 @@ def _run_block(block: Block, arguments: Sequence[Any], values: _Values) -> _Jump
             try:
                 result = OPS[node.op].run(*inputs, **node.attrs)
             except BaseException as error:
-                add_location(error, node.location)
+                inside = error.__traceback__ and error.__traceback__.tb_next
+                add_location(error.with_traceback(inside and inside.tb_next), node.location)
                 raise
             if node.outputs:
                 values[node.outputs[0]] = result

@@ -15,6 +15,7 @@ from autograph.runtime.graph.ops import OPS, TERMINATORS, Effect, Shaped
 from autograph.runtime.graph.types import BOOL, INT, OBJECT, ArrayType, DType, ScalarType, Type, common_type
 
 Operand: TypeAlias = Value | int
+Side: TypeAlias = Callable[[], Sequence[Operand] | None]
 
 _PREDICATES = frozenset(
     "less less_equal greater greater_equal equal not_equal isnan isinf isfinite signbit logical_and logical_or "
@@ -222,10 +223,9 @@ class Builder:
         self.block.facts.update(block.facts)
         block.nodes = []
 
-    def branch(self, test: Operand, *sides: Callable[[], Sequence[Operand] | None]) -> list[Value]:
+    def branch(self, test: Operand, first: Side, second: Side = list) -> list[Value]:
         """An `if` whose sides each return its outputs, or end their own block."""
         test = self.refined(as_value(test))
-        first, second = (*sides, list)[:2]
         if isinstance(test, Const):
             return [as_value(result) for result in (first() if test.value else second()) or ()]
         node = self.new_node("if", test)

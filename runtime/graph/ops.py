@@ -346,7 +346,8 @@ def _matches(boxed: Any, *, to: ScalarType | ArrayType, python: bool = False, de
             and dense_axes(boxed) >= dense
         )
     if python:
-        return np.bool_(type(boxed) is PYTHON_TYPE_OF[to.dtype] and (to != INT or INT_MIN <= boxed <= INT_MAX))
+        is_too_large = isinstance(boxed, int) and not INT_MIN <= boxed <= INT_MAX
+        return np.bool_(type(boxed) is PYTHON_TYPE_OF[to.dtype] and not is_too_large)
     return np.bool_(type(boxed) is to.dtype.type)
 
 

@@ -171,6 +171,6 @@ def call_method(receiver: Any, name: str, *args: Any, **kwargs: Any) -> Any:
     return call(attributes.get_attr(receiver, name), args, kwargs)
 
 
-def is_callable(value: Any) -> bool | None:
+def is_callable(value: Any) -> bool:
     cls = class_of(value)
-    return cls and any("__call__" in vars(base) for base in cls.__mro__)
+    return cls is not None and any("__call__" in vars(base) for base in cls.__mro__)

@@ -47,7 +47,7 @@ def has_plain_instances(cls: type) -> bool:
     return is_ordinary and not any("__getattribute__" in vars(base) for base in bases)
 
 
-def is_traceable(cls: type) -> bool:
+def is_traceable(cls: Any) -> bool:
     """Whether `construct` can stand for calling the class."""
     if is_named_tuple(cls):
         return next(base for base in cls.__mro__ if "__new__" in vars(base)).__bases__ == (tuple,)
@@ -198,7 +198,8 @@ def _initialise_dataclass(instance: Any, cls: Any, args: Sequence[Any], kwargs: 
         return outside.read(real, boxed(real), outside_records.record_of(cls, cls.__name__).path.then(f".{name}"))
 
     given = constants.evaluate(calls.signature(cls.__init__).bind, instance, *args, **kwargs).arguments
-    stored, passed_on = dataclasses.fields(cls), []
+    stored = dataclasses.fields(cls)
+    passed_on: list[Any] = []
     assign = attributes.store if cls.__dataclass_params__.frozen else attributes.set_attr
     for name, field in cls.__dataclass_fields__.items():
         if field not in stored and name not in calls.signature(cls.__init__).parameters:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import builtins
 import cmath
 import enum
+import inspect
 import math
 import operator
 import types
@@ -89,7 +90,9 @@ def _is_pure(function: Any, args: Sequence[Any]) -> bool:
     if id(function) in _PURE_FUNCTIONS:
         return True
     if isinstance(function, type):
-        is_builtin_error = issubclass(function, BaseException) and function.__init__ in _PLAIN_INITIALISERS
+        is_builtin_error = (
+            issubclass(function, BaseException) and inspect.getattr_static(function, "__init__") in _PLAIN_INITIALISERS
+        )
         return is_builtin_error or issubclass(function, enum.Enum | np.generic)
     if isinstance(function, np.ufunc):
         return all(map(np.isscalar, args)) and getattr(np, function.__name__, None) is function
@@ -98,7 +101,7 @@ def _is_pure(function: Any, args: Sequence[Any]) -> bool:
     return isinstance(function, types.BuiltinFunctionType) and function.__self__ in _PURE_MODULES
 
 
-_PLAIN_INITIALISERS = [cls.__init__ for cls in vars(builtins).values() if isinstance(cls, type)]
+_PLAIN_INITIALISERS = [vars(cls).get("__init__") for cls in vars(builtins).values() if isinstance(cls, type)]
 
 
 def try_call(function: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:

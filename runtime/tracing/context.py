@@ -8,7 +8,7 @@ import sys
 import threading
 from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass, field, replace
-from types import FrameType, FunctionType
+from types import CodeType, FrameType, FunctionType
 from typing import TYPE_CHECKING, Any, NoReturn, Protocol
 
 from autograph.runtime import errors
@@ -61,6 +61,7 @@ class Lessons:
     recursive: set[Hashable] = field(default_factory=set)
     pinned: set[Site] = field(default_factory=set)  # outside values that vary, yet are needed as constants
     volatile: bool = False  # whether a host call may change outside state
+    positions: dict[int, tuple[CodeType, list[Any]]] = field(default_factory=dict)
     loop_kinds: dict[Hashable, dict[str, Kind]] = field(default_factory=dict)
 
 
@@ -165,7 +166,14 @@ def user_location() -> Location | None:
 
 
 def site() -> Site:
-    return tuple((id(frame.f_code), frame.f_lasti) for frame in _converted_frames())
+    """By source position, as the interpreter's own offset for one call moves when it specialises the code."""
+    positions, stack = current().lessons.positions, []
+    for frame in _converted_frames():
+        code = frame.f_code
+        if id(code) not in positions:
+            positions[id(code)] = code, list(code.co_positions())
+        stack.append((id(code), positions[id(code)][1][frame.f_lasti // 2]))
+    return tuple(stack)
 
 
 def refusal_text(cause: str, advice: str) -> str:

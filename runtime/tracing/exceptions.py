@@ -99,8 +99,8 @@ def _finally(body: Code, cleanup: Callable[[Any], Any], variables: Variables | N
             def attempt(finished: joins.Join) -> None:
                 _catch(lambda: finished.jump(inside()), on_error, variables)
 
-            def inside() -> None:
-                with_targets(body, cleanups=outer.cleanups + 1, **detours)
+            def inside() -> Any:
+                return with_targets(body, cleanups=outer.cleanups + 1, **detours)
 
             control.intercept(attempt, lambda _: cleanup(None), variables)
 

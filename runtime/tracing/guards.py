@@ -79,7 +79,7 @@ class Guards(Builder):
             self._objects[source] = self.input(path, source, OBJECT)
         return self._objects[source]
 
-    def has_varied(self, path: Path, topic: Hashable, observation: Hashable, tolerated: int = 1) -> bool:
+    def has_varied(self, path: Path, topic: object, observation: Hashable, tolerated: int = 1) -> bool:
         """Notes an observation; true once more than `tolerated` different ones were made."""
         seen = self.history.setdefault((path, topic), set())
         if len(seen) <= tolerated:

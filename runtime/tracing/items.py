@@ -116,7 +116,9 @@ def get_item(container: Any, key: Any) -> Any:
         return constants.adopt(constants.evaluate(operator.getitem, container, key))
     if cls is range and not isinstance(key, slice):
         source, b = iteration.cursor(container), builder()
-        return source.fetch(position_in(source.limit or b.product(), key, "range object index out of range"), bool)
+        return source.fetch(
+            position_in(source.limit or b.product(), key, "range object index out of range"), lambda test: None
+        )
     if isinstance(container, Boxed) and cls in (*dynamic.SEQUENCES, *dynamic.MAPPINGS):
         return _of_real(container, key)
     if container is None or (isinstance(container, Staged) and cls and not hasattr(cls, "__getitem__")):

@@ -331,8 +331,8 @@ def _drive(iterable: Any, trip: Callable[[Any, joins.Join], None], done: joins.J
                 refuse(f"this loop would be unrolled more than {index} times", "loop over an array or a range")
             control.scope(functools.partial(trip, item), variables)
     elif class_of(iterable) is range and isinstance((bounds := range_bounds(iterable))[2], Const):
-        step = bounds[2].value
-        loops.counted_loop(*bounds[:2], step, lambda head, i: staged_trip(head, lambda: python_int(i)), variables)
+        start, end, step = bounds[0], bounds[1], bounds[2].value
+        loops.counted_loop(start, end, step, lambda head, i: staged_trip(head, lambda: python_int(i)), variables)
     else:
         limit = INT_MAX if source.limit is None else source.limit
         loops.counted_loop(0, limit, 1, lambda head, i: staged_trip(head, lambda: source.fetch(i, stop)), variables)

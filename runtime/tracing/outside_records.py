@@ -77,6 +77,8 @@ class Outside(Record):
         if key not in self._written:
             self._written[key] = Place("", old, born=0)
         current().heap.write(self._written[key], value)
+        setter: Any
+        deleter: Any
         if self.cls in (list, dict):
             setter, deleter = operator.setitem, operator.delitem
         elif isinstance(self.real, type):
@@ -128,7 +130,7 @@ class Outside(Record):
         if isinstance(expected, Outside):
             b.require(b.emit("is", now, expected.boxed()), f"a host call replaced {str(expected.path)!r}", advice)
             return expected
-        kind = kinds.ANYTHING
+        kind: kinds.Kind = kinds.ANYTHING
         if isinstance(expected, Array):
             kind = kinds.ArrayKind(ArrayType(expected.value.dtype, (None,) * len(expected.value.shape)))
         elif as_number(expected) is not None:

@@ -48,7 +48,7 @@ def binary(name: str, left: Any, right: Any) -> Any:
     b, first, second = builder(), as_number(left), as_number(right)
     assert first is not None and second is not None
     python = b.all(first.python, second.python)
-    common = max(first.value.type, second.value.type, key=_TOWER.index)
+    common = [each for each in _TOWER if each in (first.value.type, second.value.type)][-1]
     is_mixed = not isinstance(python, Const)
     if is_mixed and (common in (BOOL, COMPLEX) or (common == INT and name in ("pow", "lshift"))):
         return _split(name, left, right)

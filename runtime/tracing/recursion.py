@@ -6,7 +6,7 @@ from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from autograph.runtime.graph.ir import Const, Graph, Undefined, Value, next_serial
+from autograph.runtime.graph.ir import Const, Graph, Node, Undefined, Value, next_serial
 from autograph.runtime.tracing import functions, joins, kinds
 from autograph.runtime.tracing.context import Retrace, Targets, current, is_ours, make_dynamic, refuse, with_targets
 from autograph.runtime.tracing.heap import Place
@@ -147,6 +147,10 @@ def pass_free_values(main: Graph) -> None:
     """Gives each called graph a parameter for every value of its caller that it uses."""
     graphs = main.with_callees()
     free: dict[Graph, list[Value]] = {graph: [] for graph in graphs}
+
+    def passed_by(node: Node) -> list[Value]:
+        return free[node.attrs["graph"]] if node.op == "call" else []
+
     growing = len(graphs) > 1
     while growing:
         growing = False
@@ -156,7 +160,7 @@ def pass_free_values(main: Graph) -> None:
             known.update(value for node in nodes for value in node.outputs)
             known.update(param for node in nodes for block in node.blocks for param in block.params)
             for node in nodes:
-                for value in [*node.inputs, *free.get(node.attrs.get("graph"), ())]:
+                for value in [*node.inputs, *passed_by(node)]:
                     if value not in known and not isinstance(value, Const | Undefined):
                         known.add(value)
                         free[graph].append(value)
@@ -165,4 +169,4 @@ def pass_free_values(main: Graph) -> None:
         own = {value: Value(value.type, name=value.name) for value in free[graph]}
         graph.body.params += own.values()
         for node in graph.body.walk() if len(graphs) > 1 else ():
-            node.inputs = [own.get(value, value) for value in [*node.inputs, *free.get(node.attrs.get("graph"), ())]]
+            node.inputs = [own.get(value, value) for value in [*node.inputs, *passed_by(node)]]

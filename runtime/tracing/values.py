@@ -6,7 +6,7 @@ are tuples, slices and bound methods, whose parts may be staged. Everything else
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Sequence
 from types import MethodType
 from typing import Any
 
@@ -147,7 +147,7 @@ def is_constant(value: Any) -> bool:
     return not isinstance(value, Staged) and all(map(is_constant, parts(value) or ()))
 
 
-def literal_key(value: Any) -> Hashable:
+def literal_key(value: Any) -> Any:
     """Equal for interchangeable constants: NaN equals itself; 1, 1.0 and True differ, as do 0.0 and -0.0."""
     if isinstance(value, np.generic):
         return value.dtype, value.tobytes()

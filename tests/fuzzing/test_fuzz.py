@@ -1,0 +1,35 @@
+import dataclasses
+
+import fuzz
+import pytest
+
+from autograph.runtime.graph import affine, ops
+
+
+@pytest.mark.parametrize("seed", range(25))
+def test_a_random_program_agrees_with_python(seed):
+    assert fuzz.report(seed) is None
+
+
+def _loses_a_bounds_check(monkeypatch):
+    real = affine.interval
+    monkeypatch.setattr(affine, "interval", lambda block, total: tuple(end + 1 for end in real(block, total)))
+
+
+def _ignores_overlap(monkeypatch):
+    def assign(array, source):
+        for index in ops.np.ndindex(array.shape):
+            array[index] = source[index] if source.ndim else source
+
+    monkeypatch.setitem(ops.OPS, "assign", dataclasses.replace(ops.OPS["assign"], run=assign))
+
+
+def _drops_a_write(monkeypatch):
+    monkeypatch.setitem(ops.OPS, "store", dataclasses.replace(ops.OPS["store"], effect=ops.Effect.READS))
+
+
+@pytest.mark.parametrize("plant", [_loses_a_bounds_check, _ignores_overlap, _drops_a_write])
+def test_a_planted_fault_is_found_and_shrunk(monkeypatch, plant):
+    plant(monkeypatch)
+    reports = (fuzz.report(seed, {"numpy": fuzz.SUBJECTS["numpy"]}) for seed in range(100))
+    assert len(next(filter(None, reports)).splitlines()) < 22

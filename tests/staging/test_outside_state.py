@@ -1,0 +1,195 @@
+import logging
+import random
+import time
+import types
+
+import numpy as np
+import pytest
+import scipy.optimize
+
+import autograph as ag
+
+X = np.array([1.0, -2.0, 3.0])
+SETTINGS = {"rate": 0.5}
+CALLS = 0
+
+
+def helper(x):
+    return x + 1
+
+
+def rebinding_is_seen(stage):
+    original = helper
+    apply = stage(lambda x: helper(x) * SETTINGS["rate"] + SETTINGS.get("shift", 0))
+    seen = [apply(X)]
+    try:
+        globals()["helper"] = np.abs
+        seen.append(apply(X))
+        SETTINGS.update(rate=2, shift=X)
+        return [*seen, apply(X)]
+    finally:
+        globals()["helper"] = original
+        SETTINGS.clear()
+        SETTINGS["rate"] = 0.5
+
+
+def state_is_made_once(stage):
+    class Layer:
+        made = 0
+
+        def __init__(self):
+            self.weights = None
+
+        @stage
+        def __call__(self, x):
+            if self.weights is None:
+                self.weights = np.ones(len(x))
+                self.history = []
+                Layer.made += 1
+            self.weights += x
+            self.history.append(self.weights.sum())
+            return self.weights @ x
+
+    first, second = Layer(), Layer()
+    return [layer(X) for layer in (first, first, second, first)], vars(first), vars(second), Layer.made
+
+
+def objects_become_shared(stage):
+    @stage
+    def transfer(source, target):
+        source.level -= 1
+        target.level += 10
+        return source.level
+
+    a, b = types.SimpleNamespace(level=0), types.SimpleNamespace(level=0)
+    return transfer(a, b), transfer(a, b), transfer(a, b), transfer(a, a), transfer(b, a), a, b
+
+
+def writes_before_an_error_stay(stage):
+    tally = types.SimpleNamespace(count=0)
+
+    @stage
+    def count(x):
+        for value in x:
+            tally.count += 1
+            assert value > 0
+
+    with pytest.raises(AssertionError):
+        count(X)
+    count(abs(X))
+    return tally
+
+
+def a_host_call_changes_state(stage):
+    state = types.SimpleNamespace(total=0.0)
+
+    @ag.do_not_convert(run_as=ag.RunMode.PY_FUNC, return_dtypes=np.float64)
+    def record(value, *, weight):
+        state.total += float(value) * weight
+        return value * 2
+
+    @stage
+    def run(x):
+        seen = []
+        for value in x:
+            seen.append((state.total, record(value, weight=2), state.total))
+        return seen
+
+    return run(X), run(-X), state
+
+
+def a_callback_is_rebuilt(stage):
+    @stage
+    def root(target):
+        power = 3 if target > 0 else 1
+        return round(float(scipy.optimize.brentq(lambda t: t**power - target, -10, 10)), 6)
+
+    return root(np.float64(8)), root(np.float64(-2))
+
+
+def random_streams_continue(stage):
+    @stage
+    def draw(rng, n):
+        return [(random.randint(0, 9), random.choice("abc"), rng.integers(5), np.random.rand()) for _ in range(n)]
+
+    random.seed(1)
+    np.random.seed(2)
+    rng = np.random.default_rng(3)
+    return draw(rng, np.int64(2)), draw(rng, np.int64(3)), random.random(), rng.random()
+
+
+def defaults_are_live(stage):
+    def collect(x, into=[], *, scale=2):  # noqa: B006
+        into.append(x.sum() * scale)
+        return len(into)
+
+    staged = stage(collect)
+    seen = [staged(X), staged(X)]
+    collect.__kwdefaults__["scale"] = 5
+    return seen, staged(X), collect.__defaults__
+
+
+def a_published_list_stays_one_list(stage):
+    owner = types.SimpleNamespace()
+
+    @stage
+    def fill(x):
+        values = [x[0]]
+        owner.values = values
+        values.append(x[1])
+        return values
+
+    return fill(X) is owner.values, owner
+
+
+def unconverted_code_gets_staged_values(stage):
+    @ag.do_not_convert
+    def affine(x, terms):
+        return np.tanh(x * terms["scale"] + terms["shift"][0]).sum(), x.shape
+
+    return stage(lambda x: affine(x, {"scale": 2, "shift": [x[0]]}))(X)
+
+
+@pytest.mark.parametrize(
+    "scenario",
+    [
+        *(rebinding_is_seen, state_is_made_once, objects_become_shared, writes_before_an_error_stay),
+        *(a_host_call_changes_state, a_callback_is_rebuilt, random_streams_continue, defaults_are_live),
+        *(a_published_list_stays_one_list, unconverted_code_gets_staged_values),
+    ],
+)
+def test_outside_state_is_live(agrees_over_time, scenario):
+    agrees_over_time(scenario)
+
+
+def test_tracing_changes_nothing():
+    log, weights = [], np.zeros(3)
+
+    def step(x):
+        global CALLS
+        CALLS += 1
+        log.append(x)
+        weights[:] = x
+        print("stepped")
+
+    ag.function(step).get_concrete_function(X)
+    assert (CALLS, log, weights.sum()) == (0, [], 0)
+
+
+def test_logging_and_clocks_run_on_every_call(stage, caplog):
+    logger = logging.getLogger("solver")
+
+    @stage
+    def tick(x):
+        logger.warning("sum is %.1f", x.sum())
+        return time.perf_counter()
+
+    assert tick(X) < tick(-X)
+    assert caplog.messages == ["sum is 2.0", "sum is -2.0"]
+    assert tick.trace_count == 1
+
+
+def test_a_wrong_py_func_result_is_a_clear_error(stage):
+    first = ag.do_not_convert(ag.RunMode.PY_FUNC, ag.ArraySpec((3,), float))(lambda x: x[:1])
+    with pytest.raises(ag.StagingError, match=r"returned float64 of shape \(1,\), not float64 of shape \(3,\)"):
+        stage(lambda x: first(x))(X)
