@@ -12,6 +12,7 @@ from autograph.runtime.statements import for_stmt, if_stmt, while_stmt
 from autograph.skipping import skip_modules
 
 if TYPE_CHECKING:
+    from autograph.exporting import to_onnx
     from autograph.runtime.array_spec import ArraySpec, ScalarSpec
     from autograph.runtime.calling.concrete import ConcreteFunction
     from autograph.runtime.trace_types.base import TraceType
@@ -28,6 +29,7 @@ _LOADED_ON_USE = {
     "RecordType": "runtime.trace_types.structures",
     "trace_type": "runtime.trace_types.inference",
     "function": "staged",
+    "to_onnx": "exporting",
 }
 
 
@@ -60,6 +62,7 @@ __all__ = [
     "skip_modules",
     "to_code",
     "to_graph",
+    "to_onnx",
     "trace_type",
     "while_stmt",
 ]

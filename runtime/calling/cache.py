@@ -22,7 +22,11 @@ from autograph.runtime.interpreter import run_graph
 from autograph.runtime.tracing.guards import GuardMiss
 from autograph.runtime.tracing.trace import TRACING, Trace
 
-BACKENDS = {"native": "autograph.runtime.native.backend", "numpy": "autograph.runtime.interpreter"}
+BACKENDS = {
+    "native": "autograph.runtime.native.backend",
+    "numpy": "autograph.runtime.interpreter",
+    "jax": "autograph.runtime.export.jax_backend",
+}
 
 MOST_TRACES = 32
 MOST_ENTRIES = 64
@@ -181,8 +185,11 @@ class Cache:
             if entry.trace is trace and entry.variant == variant:
                 return entry
         otherwise, is_native = Link(self._last_link), self._backend == "native"
-        compile_entry = importlib.import_module(BACKENDS[self._backend]).compile_entry
-        run = compile_entry(linking.link(trace, variant, is_native), otherwise)
+        backend = importlib.import_module(BACKENDS[self._backend])
+        if self._backend == "jax":  # it cannot run the guards, which handle objects
+            run = backend.compile_trace(trace, otherwise)
+        else:
+            run = backend.compile_entry(linking.link(trace, variant, is_native), otherwise)
         self.compile_count += 1
         if not is_native:
             run = ambient.checking(run, self._name, otherwise)

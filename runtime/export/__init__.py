@@ -1,0 +1,1 @@
+"""Lowers graphs to targets whose arrays cannot change: JAX and ONNX."""

@@ -1,0 +1,97 @@
+"""Copies a graph into the form that the lowering takes: one `return`, and no question about memory left."""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from autograph.runtime.export.buffers import Origins
+from autograph.runtime.export.refusals import Inexpressible, refusing_at
+from autograph.runtime.graph.builder import Builder, Operand, as_value
+from autograph.runtime.graph.dead_code import remove_dead_code
+from autograph.runtime.graph.ir import Const, Graph, Node, Value
+from autograph.runtime.graph.ops import split_view
+from autograph.runtime.graph.rewrite import Rewriter, finish
+from autograph.runtime.graph.types import ScalarType, Type
+
+
+class Argument(NamedTuple):
+    """What is assumed of a parameter."""
+
+    type: Type
+    strides: tuple[int, ...] | None = None  # unless it is C-contiguous
+    is_read_only: bool = False
+    number: int | None = None  # its value, if that is to be a constant
+
+
+def strided_params(graph: Graph, arguments: Sequence[Argument]) -> set[Value]:
+    return {param for param, each in zip(graph.body.params, arguments, strict=True) if each.strides}
+
+
+def prepared(graph: Graph, arguments: Sequence[Argument], target: str) -> Graph:
+    special = _copied(graph, arguments, Rewriter(Builder(Graph(graph.name).body)))
+    return _copied(special, arguments, _MemoryFolder(special, arguments, target))
+
+
+def _copied(graph: Graph, arguments: Sequence[Argument], rewriter: Rewriter) -> Graph:
+    copy = Graph(graph.name)
+    copy.body, copy.capture_count = rewriter.builder.block, graph.capture_count
+    copy.body.params = [Value(new.type, name=old.name) for old, new in zip(graph.body.params, arguments, strict=True)]
+    values = [
+        Const(each.type, each.number) if isinstance(each.type, ScalarType) and each.number is not None else param
+        for param, each in zip(copy.body.params, arguments, strict=True)
+    ]
+    finish(copy, rewriter.builder, rewriter.inline(graph, values))
+    remove_dead_code(copy)
+    return copy
+
+
+class _MemoryFolder(Rewriter):
+    """Answers `stride` and `writeable`, which a tensor has no notion of, as NumPy would."""
+
+    def __init__(self, graph: Graph, arguments: Sequence[Argument], target: str) -> None:
+        super().__init__(Builder(Graph(graph.name).body))
+        self._arguments: Mapping[Value, Argument] = dict(zip(graph.body.params, arguments, strict=True))
+        self._origins = Origins(graph, strided_params(graph, arguments))
+        self._target = target
+
+    def operation(self, node: Node, inputs: list[Value]) -> Value | None:
+        with refusing_at(node.location, self._target):
+            if node.op == "stride":
+                return as_value(self._strides(node.inputs[0])[node.attrs["axis"]])
+            if node.op == "writeable":
+                return as_value(self._is_writeable(node.inputs[0]))
+        return super().operation(node, inputs)
+
+    def _strides(self, array: Value) -> Sequence[Operand]:
+        b, array = self.builder, self._origins.origin(array)
+        if self._origins.is_dense(array):
+            dims = b.dims(self[array])
+            return [b.product(array.dtype.itemsize, *dims[axis + 1 :]) for axis in range(len(dims))]
+        if array in self._arguments:
+            return self._arguments[array].strides or ()
+        if isinstance(array, Const):
+            return tuple(array.value.strides)
+        node = array.node
+        if node is None or node.op not in ("view", "part"):
+            raise Inexpressible("a result that depends on the layout that an array happens to have", "copy the array")
+        base = self._strides(node.inputs[0])
+        if node.op == "part":
+            return base
+        strides = []
+        for moved, step in zip(node.attrs["axes"], split_view(node.inputs[1:], node.attrs["axes"])[2], strict=True):
+            total = as_value(0)
+            for axis in moved:
+                total = b.add(total, b.product(self[step], base[axis]))
+            strides.append(total)
+        return strides
+
+    def _is_writeable(self, array: Value) -> bool:
+        if self._is_read_only(self._origins.origin(array)):
+            return False
+        if any(map(self._is_read_only, self._origins.ancestors(array))):
+            raise Inexpressible("a write to an array that is read-only on some paths", "copy that array first")
+        return True
+
+    def _is_read_only(self, array: Value) -> bool:
+        if array in self._arguments:
+            return self._arguments[array].is_read_only
+        return isinstance(array, Const) or bool(array.node and array.node.attrs.get("readonly"))
