@@ -1,6 +1,5 @@
 """The protocol through which a library gives its own values their own control flow."""
 
-import abc
 import importlib
 import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -73,12 +72,12 @@ class Handler:
         return StagingError(f"{user_location()}: {type(self).__name__} cannot stage {what}")
 
 
-class MaybeBound(abc.ABC):
+class MaybeBound:
     """What a handler may leave in a variable that only some paths through the graph have assigned."""
 
-    @abc.abstractmethod
     def read(self) -> Any:
         """Gives the value. Converted code calls this at each read that may come before an assignment."""
+        raise NotImplementedError
 
 
 OVERLOADED_BUILTINS: tuple[Callable[..., Any], ...] = (

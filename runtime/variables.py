@@ -6,7 +6,7 @@ A variable is passed as `lambda: x`, whose closure holds its cell.
 from types import CellType
 from typing import Any
 
-from autograph.runtime.dispatch import PLAIN_TYPES, Handler, handler_of
+from autograph.runtime.dispatch import PLAIN_TYPES, Handler, MaybeBound, handler_of
 from autograph.runtime.own_frames import drop_own_frame
 from autograph.runtime.state import Block
 
@@ -14,9 +14,11 @@ from autograph.runtime.state import Block
 def read(variable: Block) -> Any:
     """The value of a local that may have none. To a block it is a free variable, for which Python says `NameError`."""
     try:
-        return variable()
+        value = variable()
     except NameError:
         pass
+    else:
+        return assign(variable, value.read()) if issubclass(type(value), MaybeBound) else value
     (name,) = variable.__code__.co_freevars
     try:
         raise UnboundLocalError(f"cannot access local variable {name!r} where it is not associated with a value")

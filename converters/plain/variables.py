@@ -10,7 +10,9 @@ from autograph.converters.plain.rewriter import PlainRewriter
 
 def _needs_check(rewriter: PlainRewriter, name: Node) -> bool:
     function = rewriter.function
-    return function.in_block and name in function.bindings.doubtful and name.id in function.user_locals
+    is_doubtful = name in function.bindings.doubtful and name.id in function.user_locals
+    # Outside blocks too, since a handler may leave a `MaybeBound` in any variable that a block assigns.
+    return is_doubtful and (function.in_block or name.id in function.shared)
 
 
 def convert_name(rewriter: PlainRewriter, node: Node) -> Node:
