@@ -54,8 +54,9 @@ class _Liveness:
         elif kind in nodes.LOOPS:
             before, after = self._loop(node, after, exits)
         elif kind in (gast.With, gast.AsyncWith):
-            # A manager may swallow an exception.
-            before = self.block([*node.items, *node.body], after, exits._replace(on_error=after))
+            # A manager may swallow an exception, once it has been entered.
+            entered = self.block([*node.items[1:], *node.body], after, exits._replace(on_error=after))
+            before = self.block(node.items[:1], entered, exits)
         elif kind in (gast.Try, gast.TryStar):
             before, after = self._try(node, after, exits)
         elif kind is gast.Match:
