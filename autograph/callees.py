@@ -74,6 +74,8 @@ class Resolver:
             function = self.resolve(callee.__func__)
             return callee if function is callee.__func__ else MethodType(function, callee.__self__)
         if kind is functools.partial:
+            if (builtin := _resolve_builtin(callee)) is not callee:
+                return builtin
             function = self.resolve(callee.func)
             return callee if function is callee.func else functools.partial(function, *callee.args, **callee.keywords)
         if kind is type:
@@ -131,6 +133,8 @@ class Resolver:
 
 
 def _resolve_builtin(callee: Any) -> Any:
+    if type(callee) is functools.partial and getattr(callee.func, "__module__", "") == "torch._export.non_strict_utils":
+        callee = callee.keywords.get("real_callable", callee)  # `torch.export` swaps `max` and `min` for these
     return _REPLACEMENTS.get(id(callee), callee)
 
 
