@@ -75,8 +75,8 @@ class Handler:
 class MaybeBound:
     """What a handler may leave in a variable that only some paths through the graph have assigned."""
 
-    def read(self) -> Any:
-        """Gives the value. Converted code calls this at each read that may come before an assignment."""
+    def read(self, is_surely_bound: bool) -> Any:
+        """Gives the value when converted code reads the variable. Jumps may prove that this read finds one."""
         raise NotImplementedError
 
 

@@ -11,14 +11,14 @@ from autograph.runtime.own_frames import drop_own_frame
 from autograph.runtime.state import Block
 
 
-def read(variable: Block) -> Any:
+def read(variable: Block, is_surely_bound: bool = False) -> Any:
     """The value of a local that may have none. To a block it is a free variable, for which Python says `NameError`."""
     try:
         value = variable()
     except NameError:
         pass
     else:
-        return assign(variable, value.read()) if issubclass(type(value), MaybeBound) else value
+        return assign(variable, value.read(is_surely_bound)) if issubclass(type(value), MaybeBound) else value
     (name,) = variable.__code__.co_freevars
     try:
         raise UnboundLocalError(f"cannot access local variable {name!r} where it is not associated with a value")

@@ -1,6 +1,6 @@
 """Finds the reads of a variable that may not have a value yet."""
 
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 
 import gast
 
@@ -20,14 +20,19 @@ class Bindings:
         at_definition: What is surely bound where each nested function is defined.
     """
 
-    def __init__(self, scope: Scope, inherited: Iterable[str]) -> None:
+    def __init__(
+        self, scope: Scope, inherited: Iterable[str], lowered: list[Node] | None = None, stopped: Container[Node] = ()
+    ) -> None:
+        """`lowered` replaces the function's body. Its jumps have become flags, which end the `stopped` loops."""
+        self.inherited = inherited
+        self._stopped = stopped
         self.doubtful: set[Node] = set()
         self.at_definition: dict[Node, frozenset[str]] = {}
         self._scope = scope
         self._breaks: list[_Bound] = []
         # A variable that is deleted anywhere is never trusted, so bindings only grow and loops need one pass.
         start = (frozenset(inherited).difference(scope.locals) | frozenset(scope.parameters)) - scope.deleted
-        body = scope.node.body
+        body = lowered or scope.node.body
         self._block(body if type(body) is list else [body], start)
 
     def _block(self, statements: Iterable[Node], bound: _Bound) -> _Bound:
@@ -75,7 +80,7 @@ class Bindings:
         outer, self._breaks = self._breaks, []
         self._block(node.body, bound if is_while else self._simple(node.target, bound))
         breaks, self._breaks = self._breaks, outer
-        endless = is_while and nodes.is_always_true(node.test)
+        endless = is_while and nodes.is_always_true(node.test) and node not in self._stopped
         return _merge(*breaks, self._block(node.orelse, None if endless else bound))
 
 

@@ -4,6 +4,7 @@ import gast
 
 from autograph.converters import nodes
 from autograph.converters.analysis.aliases import alias_ranks
+from autograph.converters.analysis.bindings import Bindings
 from autograph.converters.analysis.liveness import live_variables
 from autograph.converters.analysis.scopes import Scope
 from autograph.converters.nodes import LambdaResult, Node
@@ -29,6 +30,10 @@ def _function_body(rewriter: PlainRewriter) -> list[Node]:
         function.alias_ranks = alias_ranks(scope)  # now, because a converted call no longer shows what it calls
     body, function.stop_flags, new_locals = lower_jumps(scope, body, rewriter.namer)
     scope.locals.update(dict.fromkeys(new_locals))
+    if new_locals:
+        function.doubtful_once_lowered = Bindings(
+            scope, function.bindings.inherited, body, function.stop_flags
+        ).doubtful
     function.live = live_variables(scope, body, function.stop_flags)
     body = rewriter.statements(body)
     if function.needs_snapshot:

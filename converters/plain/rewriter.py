@@ -19,6 +19,7 @@ class PlainFunction(Function):
     comprehension_variables: Sequence[str] = ()  # of the comprehensions around the node being converted
     in_lambda_block: bool = False
     needs_snapshot: bool = False  # of its variables, for `locals()`
+    doubtful_once_lowered: Collection[Node] = ()  # the reads that seem doubtful when jumps are flags
     alias_ranks: Mapping[str, int] = dataclasses.field(default_factory=dict)
 
 

@@ -10,25 +10,31 @@ from autograph.converters.plain.rewriter import PlainRewriter
 
 def _needs_check(rewriter: PlainRewriter, name: Node) -> bool:
     function = rewriter.function
-    is_doubtful = name in function.bindings.doubtful and name.id in function.user_locals
+    is_doubtful = name in function.bindings.doubtful or name in function.doubtful_once_lowered
     # Outside blocks too, since a handler may leave a `MaybeBound` in any variable that a block assigns.
-    return is_doubtful and (function.in_block or name.id in function.shared)
+    return is_doubtful and name.id in function.user_locals and (function.in_block or name.id in function.shared)
+
+
+def _checked_read(rewriter: PlainRewriter, name: Node) -> Node:
+    if name in rewriter.function.bindings.doubtful:
+        return rewriter.checked_read(name.id)
+    return RuntimeCall("read", nodes.lambda_of(nodes.load(name.id)), nodes.constant(True))
 
 
 def convert_name(rewriter: PlainRewriter, node: Node) -> Node:
-    return rewriter.checked_read(node.id) if type(node.ctx) is gast.Load and _needs_check(rewriter, node) else node
+    return _checked_read(rewriter, node) if type(node.ctx) is gast.Load and _needs_check(rewriter, node) else node
 
 
 def convert_augmented_assign(rewriter: PlainRewriter, node: Node) -> Node:
     if _needs_check(rewriter, node.target):
-        rewriter.emit(nodes.at(rewriter.checked_read(node.target.id), node.target))
+        rewriter.emit(nodes.at(_checked_read(rewriter, node.target), node.target))
     return rewriter.visit_children(node)
 
 
 def convert_delete(rewriter: PlainRewriter, node: Node) -> None:
     for target in node.targets:
         if _needs_check(rewriter, target):
-            rewriter.emit(nodes.at(rewriter.checked_read(target.id), target))
+            rewriter.emit(nodes.at(_checked_read(rewriter, target), target))
         rewriter.emit(nodes.at(gast.Delete([rewriter.visit(target)]), node))
 
 
