@@ -1,7 +1,7 @@
 """Moves out of a loop the work that is the same on every trip."""
 
 from autograph.runtime.graph.ir import Block, Const, Graph, Node, Value
-from autograph.runtime.passes.aliases import Aliases, arrays_read
+from autograph.runtime.passes.aliases import Aliases, Changes, arrays_read
 from autograph.runtime.passes.costs import Costs, trip_count
 from autograph.runtime.passes.editor import is_pure
 from autograph.runtime.passes.uses import LOOPS, Uses
@@ -34,10 +34,10 @@ class Invariants:
 
     def _take_from(self, loop: Node) -> list[Node]:
         (body,) = loop.blocks
-        varying, taken = set(body.params), []
+        varying, taken, changes = set(body.params), [], self._aliases.changes(loop)
         nodes, body.nodes = body.nodes, []
         for node in nodes:
-            if varying.isdisjoint(node.inputs) and self._may_move(node, loop):
+            if varying.isdisjoint(node.inputs) and self._may_move(node, changes):
                 taken.append(node)
                 if node.op in ("view", "part") and not self._is_in_range(node):
                     self._unchecked.update(node.outputs)
@@ -52,7 +52,7 @@ class Invariants:
             for value in node.inputs
         )
 
-    def _may_move(self, node: Node, loop: Node) -> bool:
+    def _may_move(self, node: Node, changes: Changes) -> bool:
         if is_pure(node):
             return node.op != "is"
         if node.op not in ("load", "map", "reduce", "matmul", "fill", "iota"):
@@ -64,10 +64,10 @@ class Invariants:
             return False
         if node.op == "map" and any(map(_repeats, arrays)) and not self._costs.is_small(result):
             return False  # the result is larger than its operands, so reading it may cost more than computing it
-        return all(None not in array.shape and self._is_steady(array, loop) for array in arrays)
+        return all(None not in array.shape and self._is_steady(array, changes) for array in arrays)
 
-    def _is_steady(self, array: Value, loop: Node) -> bool:
-        return array not in self._unchecked and not self._aliases.may_change(self._aliases.changes(loop), array)
+    def _is_steady(self, array: Value, changes: Changes) -> bool:
+        return array not in self._unchecked and not self._aliases.may_change(changes, array)
 
     def _pack_operands(self) -> None:
         """Lets the back end rearrange, once, an operand of many products."""
@@ -82,7 +82,7 @@ class Invariants:
                     continue
                 for loop in uses.nest(product, operand)[1:]:
                     if loop.op in LOOPS:
-                        if uses.is_inside(operand, loop) or not self._is_steady(operand, loop):
+                        if uses.is_inside(operand, loop) or not self._is_steady(operand, self._aliases.changes(loop)):
                             break
                         outermost, trips = loop, trips * (trip_count(loop) or _TRIPS_WORTH_PACKING)
                 if outermost and trips >= _TRIPS_WORTH_PACKING:

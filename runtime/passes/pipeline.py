@@ -5,12 +5,14 @@ from autograph.runtime.graph.ir import Graph
 from autograph.runtime.passes.costs import Costs
 from autograph.runtime.passes.dead_stores import remove_dead_stores
 from autograph.runtime.passes.fusion import Fusion
+from autograph.runtime.passes.independence import Independence
 from autograph.runtime.passes.invariants import Invariants
 from autograph.runtime.passes.kernels import Terms
 from autograph.runtime.passes.masks import Masks
 from autograph.runtime.passes.receivers import bypass_receivers
 from autograph.runtime.passes.recurrences import carry_stored_elements
 from autograph.runtime.passes.reuse import Reuse
+from autograph.runtime.passes.rows import Rows, is_large
 from autograph.runtime.passes.selects import select_short_branches
 from autograph.runtime.passes.sharing import Sharing
 
@@ -28,4 +30,9 @@ def optimise(graph: Graph, costs: Costs) -> None:
     Fusion(graph, costs, terms).run()
     remove_dead_stores(graph)
     carry_stored_elements(graph)
-    Reuse(graph, terms).run()
+    while any(map(is_large, graph.body.walk())) and Rows(graph, terms).run():
+        remove_dead_stores(graph)
+    if any(node.op == "kernel" for node in graph.body.walk()):
+        Reuse(graph, terms).run()
+    if any(node.op == "for" for node in graph.body.walk()):
+        Independence(graph, costs).run()

@@ -12,6 +12,8 @@ from autograph.runtime.graph.ops import dense_axes
 from autograph.runtime.graph.rewrite import finish
 from autograph.runtime.graph.types import OBJECT, ArrayType, ScalarType
 from autograph.runtime.native import backend
+from autograph.runtime.native.lowering.unit import Unit
+from autograph.runtime.passes.pipeline import optimise
 
 
 def entry_graph(body, arguments, fixed_sizes=True):
@@ -40,6 +42,12 @@ def missed(*args, **kwargs):
 
 def compiled(body, *arguments, fixed_sizes=True):
     return backend.compile_entry(entry_graph(body, arguments, fixed_sizes), missed)
+
+
+def optimised(body, *arguments, fixed_sizes=True):
+    graph = entry_graph(body, arguments, fixed_sizes)
+    optimise(graph, Unit().costs)
+    return graph
 
 
 def _outcome(function, arguments):

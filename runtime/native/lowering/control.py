@@ -8,6 +8,7 @@ from autograph.runtime.graph.ir import Block, Node
 from autograph.runtime.native.ir import I1, I32, I64, PTR, Phi, Value
 from autograph.runtime.native.lowering import numbers, objects
 from autograph.runtime.native.lowering.frame import Frame, Landing
+from autograph.runtime.native.lowering.parallel import ParallelLoop
 from autograph.runtime.native.lowering.passing import flattened, receive, register_types, send
 from autograph.runtime.native.lowering.unit import Site
 from autograph.runtime.native.support import calls, cpython
@@ -26,14 +27,14 @@ class Target:
 
 
 class Control:
-    def __init__(self, frame: Frame, on_return: Callable[[Node], None], depth: Value | None = None) -> None:
-        """`depth` is how many more calls may nest."""
+    def __init__(self, frame: Frame, depth: Value | None = None) -> None:
+        """`depth` is how many more calls may nest. A function adds its own rule for `return`."""
         self.frame, self.fn = frame, frame.fn
         self.depth = depth
         self._targets: dict[tuple[str, Node], Target] = {}
         self.rules: dict[str, Callable[[Node], None]] = {
             **{op: getattr(self, f"_{op}") for op in ("if", "scope", "while", "try", "call", "poll")},
-            **{"for": self.counted_loop, "exit": self._jump, "repeat": self._jump, "return": on_return},
+            **{"for": self.counted_loop, "exit": self._jump, "repeat": self._jump},
             "unreachable": lambda node: self.fn.terminate("unreachable"),
         }
 
@@ -156,6 +157,9 @@ class Control:
         self._close(target, node)
 
     def counted_loop(self, node: Node) -> None:
+        if "parallel" in node.attrs and self.frame.shares_gil:
+            ParallelLoop(self.frame, node, lambda frame, *rest: Control(frame).over_range(*rest)).emit()
+            return
         start, stop = map(self.frame.register, node.inputs[:2])
         receive(self.frame, self.over_range(node, start, stop, self._enter(node)), node.outputs)
 

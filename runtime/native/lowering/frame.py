@@ -17,7 +17,7 @@ from autograph.runtime.native.elementwise import Element
 from autograph.runtime.native.ir import I1, I8, I64, NULL, VOID, Function, Value
 from autograph.runtime.native.lowering.placement import Placement
 from autograph.runtime.native.lowering.polls import FUEL, Polls
-from autograph.runtime.native.lowering.slots import Held, Slots
+from autograph.runtime.native.lowering.slots import Held, Slots, clear
 from autograph.runtime.native.lowering.unit import DETAIL_BYTES, Site, Unit
 from autograph.runtime.native.matmul.indices import IndexEmitter, as_value
 from autograph.runtime.native.matmul.operands import Index
@@ -68,6 +68,17 @@ class Analyses:
         """Whether no code that could drop a reference runs while the node's result is needed."""
         last = self.last_use(node.outputs[0]) or node
         return self._disturbances[self.uses.start[node]] == self._disturbances[self.uses.end[last] + 1]
+
+
+def new_context(fn: Function) -> Value:
+    context = fn.alloca(I8, calls.CONTEXT_BYTES, align=8)
+    clear(fn, context, calls.CONTEXT_BYTES)
+    return context
+
+
+def free_context(fn: Function, context: Value) -> None:
+    with fn.if_(fn.icmp("ne", cpython.field(fn, context, calls.HAS_SPARES, I64), 0)):
+        fn.call(blocks.FREE_SPARES, VOID, [context])
 
 
 @dataclass

@@ -5,30 +5,24 @@ from typing import Any
 
 from autograph.runtime.graph.ir import Graph, Node
 from autograph.runtime.graph.types import ScalarType
-from autograph.runtime.native.ir import I1, I8, I32, I64, NULL, PTR, VOID, Function, Value, constant
+from autograph.runtime.native.ir import I1, I32, I64, NULL, PTR, Value, constant
 from autograph.runtime.native.lowering.control import RESULT_BYTES, Control, Target
-from autograph.runtime.native.lowering.frame import Analyses, Frame
+from autograph.runtime.native.lowering.frame import Analyses, Frame, free_context, new_context
 from autograph.runtime.native.lowering.passing import flattened, rebuilt, register_types, take_references
 from autograph.runtime.native.lowering.polls import FIRST_FUEL
-from autograph.runtime.native.lowering.slots import clear
 from autograph.runtime.native.lowering.unit import Site, Unit
 from autograph.runtime.native.matmul.indices import as_value
-from autograph.runtime.native.support import blocks, calls
+from autograph.runtime.native.support import calls
 from autograph.runtime.native.support.cpython import field, is_null, set_field
 
 ENTRY = "entry"
 _CALL_CYCLES = 20
 
 
-def new_context(fn: Function) -> Value:
-    context = fn.alloca(I8, calls.CONTEXT_BYTES, align=8)
-    clear(fn, context, calls.CONTEXT_BYTES)
-    return context
-
-
-def free_context(fn: Function, context: Value) -> None:
-    with fn.if_(fn.icmp("ne", field(fn, context, calls.HAS_SPARES, I64), 0)):
-        fn.call(blocks.FREE_SPARES, VOID, [context])
+def _run(frame: Frame, graph: Graph, on_return: Callable[[Node], None], depth: Value | None) -> None:
+    control = Control(frame, depth)
+    control.rules["return"] = on_return
+    control.block(graph.body)
 
 
 def _leave(frame: Frame, way_out: Target, failure: list[Value]) -> list[Value]:
@@ -70,7 +64,7 @@ def emit_entry(unit: Unit, graph: Graph, otherwise: Callable[..., Any]) -> None:
         result = frame.register(node.inputs[0]) if node.inputs else NULL
         _give_back(frame, node, way_out, [result, constant(I1, not node.inputs)])
 
-    Control(frame, on_return, depth).block(graph.body)
+    _run(frame, graph, on_return, depth)
     result, has_missed = _leave(frame, way_out, [NULL, constant(I1, False)])
     frame.may_lack_gil = way_out.may_lack_gil
     frame.take_gil()
@@ -109,7 +103,7 @@ def emit_callee(unit: Unit, original: Graph, graph: Graph) -> None:
             set_field(fn, results, RESULT_BYTES * position, register)
         _give_back(frame, node, way_out, [constant(I1, True)])
 
-    Control(frame, on_return, fn.sub(depth, 1)).block(graph.body)
+    _run(frame, graph, on_return, fn.sub(depth, 1))
     (succeeded,) = _leave(frame, way_out, [constant(I1, False)])
     set_field(fn, context, calls.FUEL, fn.load(I64, frame.fuel))
     fn.ret(succeeded)

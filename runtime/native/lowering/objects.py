@@ -13,7 +13,7 @@ from autograph.runtime.native import ir
 from autograph.runtime.native.arrays import Array, dense_strides
 from autograph.runtime.native.ir import I1, I8, I32, I64, NULL, PTR, VOID, Value
 from autograph.runtime.native.kernels import access
-from autograph.runtime.native.lowering import storage
+from autograph.runtime.native.lowering import draws, storage
 from autograph.runtime.native.lowering.frame import Frame
 from autograph.runtime.native.lowering.numbers import dense_copy, in_memory
 from autograph.runtime.native.lowering.unit import Site
@@ -224,3 +224,4 @@ RULES: dict[str, Callable[[Frame, Node], None]] = {
     rule.__name__[1:]: rule
     for rule in (_host, _box, _matches, _unbox, _is, _type, _tuple, _list, _length, _item, _lookup, _attribute, _raise)
 }
+RULES["draw"] = draws.draw

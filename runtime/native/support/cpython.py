@@ -24,7 +24,8 @@ def field(fn: Function, pointer: Value, offset: int, type: str = PTR) -> Value:
 
 def set_field(fn: Function, pointer: Value, offset: int, value: Value | int) -> None:
     fn.store(
-        value if isinstance(value, Value) else constant(I64, value), fn.offset(pointer, offset) if offset else pointer
+        value if isinstance(value, Value) else constant(I64, int(value)),
+        fn.offset(pointer, offset) if offset else pointer,
     )
 
 

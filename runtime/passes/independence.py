@@ -1,0 +1,162 @@
+"""Marks the outermost `for` loops whose trips may run in any order, and so on several threads."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from autograph.runtime.graph.affine import Sum
+from autograph.runtime.graph.dead_code import carried
+from autograph.runtime.graph.ir import Block, Graph, Node, Value
+from autograph.runtime.graph.types import OBJECT
+from autograph.runtime.passes.aliases import ESCAPES, Aliases, arrays_read, arrays_written, base_of, is_fresh
+from autograph.runtime.passes.costs import Costs, most_trips
+from autograph.runtime.passes.density import Density
+from autograph.runtime.passes.kernels import kernel_of, reads
+from autograph.runtime.passes.uses import LOOPS, Uses
+from autograph.runtime.passes.views import Footprint, are_apart, footprint
+
+_LEAST_TRIPS = 8
+_LEAST_TRIP_CYCLES = 64
+_LEAST_CYCLES = 40_000
+_MOST_INNER_TRIPS = 1 << 24  # a trip that writes cannot be given up halfway, to answer a signal
+
+
+class Parallel(NamedTuple):
+    """The attribute `parallel` of a `for` node."""
+
+    reductions: tuple[str, ...]
+    """For each carried value, the one function that updates it."""
+    may_restart: bool
+    """Whether a trip writes nothing outside itself."""
+
+
+class _Access(NamedTuple):
+    array: Value
+    where: Footprint
+    is_write: bool
+
+
+class Independence:
+    """Reads the facts that an `Editor` left in each block."""
+
+    def __init__(self, graph: Graph, costs: Costs) -> None:
+        self._graph, self._costs = graph, costs
+        self._aliases, self._density, self._uses = Aliases(graph), Density(graph), Uses(graph)
+
+    def run(self) -> None:
+        self._search(self._graph.body)
+
+    def _search(self, block: Block) -> None:
+        for node in block.nodes:
+            if "parallel" in node.attrs:
+                continue
+            if node.op == "for" and self._is_worth_it(node) and (parallel := self._analyse(node)):
+                node.attrs = node.attrs | {"parallel": parallel}
+            else:
+                for inner in node.blocks:
+                    self._search(inner)
+
+    def _is_worth_it(self, loop: Node) -> bool:
+        trips, cycles = most_trips(loop), self._costs.of_block(loop.blocks[0])
+        return trips >= _LEAST_TRIPS and cycles >= _LEAST_TRIP_CYCLES and trips * cycles >= _LEAST_CYCLES
+
+    def _analyse(self, loop: Node) -> Parallel | None:
+        (body,) = loop.blocks
+        reductions = tuple(self._reduction(loop, position) for position in range(len(carried(loop))))
+        if not all(reductions) or not all(self._stays_inside(node, loop) for node in body.walk()):
+            return None
+        accesses = [access for access in _accesses(body) if not self._is_private(access.array, loop)]
+        writes = [access for access in accesses if access.is_write]
+        if not all(self._are_independent(write, other, loop) for write in writes for other in accesses):
+            return None
+        if writes and _inner_trips(body) > _MOST_INNER_TRIPS:
+            return None
+        if any(node.op == "check" for node in body.walk()) and not all(self._is_unseen(w.array, loop) for w in writes):
+            return None  # trips after the one that fails would leave their writes
+        return Parallel(reductions, not writes)
+
+    def _reduction(self, loop: Node, position: int) -> str:
+        """Only a function that gives the same result however its operands are grouped."""
+        param, users, last = carried(loop)[position], self._uses.users, loop.blocks[0].nodes[-1]
+        if param.is_array or param.type == OBJECT or len(users[param]) != 1 or last.attrs.get("target") is not loop:
+            return ""
+        (update,) = users[param]
+        if update.op != "map" or update.inputs.count(param) != 1 or users[update.outputs[0]] != [last]:
+            return ""
+        if [n for n, value in enumerate(last.inputs) if value is update.outputs[0]] != [position]:
+            return ""
+        if any(node.attrs.get("target") is loop for node in loop.blocks[0].walk() if node is not last):
+            return ""
+        name: str = update.attrs["name"]
+        exact = ("add", "multiply", "logical_and", "logical_or") if param.dtype.kind in "biu" else ()
+        return name if param.dtype.kind != "c" and name in ("maximum", "minimum", *exact) else ""
+
+    def _stays_inside(self, node: Node, loop: Node) -> bool:
+        if node.op in ("try", "call", "return") or any(value.type == OBJECT for value in node.inputs + node.outputs):
+            return False
+        return self._uses.start[node.attrs.get("target", loop)] >= self._uses.start[loop]
+
+    def _is_private(self, array: Value, loop: Node) -> bool:
+        sites = self._aliases.sites(array)
+        return all(isinstance(site, Value) and self._uses.is_inside(site, loop) for site in sites) and (
+            not sites or self._uses.is_inside(base_of(array), loop)
+        )
+
+    def _is_unseen(self, array: Value, loop: Node) -> bool:
+        """Whether an error in the loop leaves nobody who could look at the array."""
+        uses, base = self._uses, base_of(array)
+        if not is_fresh(base) or self._aliases.is_passed(base) or any(node.op == "try" for node in uses.nest(loop)):
+            return False
+        end = uses.end[uses.outermost_loop(loop, base) or loop]
+        return not any(node.op in ESCAPES and uses.start[node] < end for node, _ in uses.through_views(base))
+
+    def _are_independent(self, write: _Access, other: _Access, loop: Node) -> bool:
+        """Whether what one trip writes is out of reach of the other access in every other trip."""
+        is_scoped = not any(self._uses.is_inside(base_of(access.array), loop) for access in (write, other))
+        if not (self._aliases.may_alias if is_scoped else self._aliases.may_ever_alias)(write.array, other.array):
+            return True
+        parent, (body,) = write.where.parent, loop.blocks
+        if parent is not other.where.parent or self._uses.is_inside(parent, loop) or not self._density.is_whole(parent):
+            return False
+
+        def varying(span: tuple[Sum, Sum]) -> set[Value]:
+            return {atom for end in span for atom, _ in end.terms if self._uses.is_inside(atom, loop)}
+
+        for written, touched in zip(write.where.spans, other.where.spans, strict=True):
+            if not (written and touched and varying(written) | varying(touched) <= {body.params[0]}):
+                continue
+            if varying(written) and written[0] == written[1] and written == touched:
+                return True
+            is_one_fixed = not (varying(written) and varying(touched))
+            if is_one_fixed and are_apart(body, Footprint(parent, [written]), Footprint(parent, [touched])):
+                return True
+        return False
+
+
+def _accesses(block: Block) -> Iterator[_Access]:
+    for node in block.nodes:
+        for inner in node.blocks:
+            yield from _accesses(inner)
+        if node.blocks or node.op in ("exit", "repeat"):
+            # An array that is passed on may be copied, which reads it.
+            yield from (_Access(array, footprint(block, array), False) for array in arrays_read(node))
+        elif node.op in ("load", "store"):
+            array, index = node.inputs[0], node.inputs[1 + (node.op == "store") :]
+            yield _Access(array, footprint(block, array, index), node.op == "store")
+        else:
+            indirect: set[Value] = set()
+            if node.op == "kernel":
+                indirect.update(read.source for read in reads(kernel_of(node).roots) if read.operands)
+                indirect.update(write.target for write in kernel_of(node).writes if write.offset)
+            for is_write, arrays in enumerate((arrays_read(node), arrays_written(node))):
+                for array in arrays:
+                    where = footprint(block, array)
+                    anywhere = Footprint(where.parent, [None] * len(where.spans))
+                    yield _Access(array, anywhere if array in indirect else where, bool(is_write))
+
+
+def _inner_trips(block: Block) -> int:
+    return 1 + sum(
+        (most_trips(node) if node.op in LOOPS else 1) * _inner_trips(inner)
+        for node in block.nodes
+        for inner in node.blocks
+    )
