@@ -1,7 +1,7 @@
-"""Puts the user's line in the traceback of an exception that a graph raised."""
+"""Shows the user's line in the tracebacks, warnings and log records that come from a graph."""
 
 import functools
-from collections.abc import Generator
+from collections.abc import Callable, Generator
 from types import FunctionType, GeneratorType, TracebackType
 from typing import Any
 
@@ -27,3 +27,13 @@ def add_location(error: BaseException, location: Location | None) -> BaseExcepti
     if location and frame:
         error.__traceback__ = TracebackType(error.__traceback__, frame, -1, location.line)
     return error
+
+
+@functools.lru_cache(maxsize=4096)
+def caller_at(location: Location) -> Callable[..., Any]:
+    """A function that calls its first argument from a frame at the user's line."""
+    template: FunctionType = lambda function, /, *args, **kwargs: function(*args, **kwargs)  # type: ignore[assignment]  # noqa: E731
+    code = template.__code__.replace(
+        co_filename=location.file, co_name=f"staged {location.function}", co_firstlineno=location.line
+    )
+    return FunctionType(code, {})

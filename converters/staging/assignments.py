@@ -105,7 +105,15 @@ def convert_delete(rewriter: Rewriter, node: Node) -> None:
             rewriter.emit(_outside(rewriter, "delete", target.id))
 
 
-def convert_import(rewriter: Rewriter, node: Node) -> Node:
-    if all(map(rewriter.scope.owner, rewriter.scope.effects(node).assigned)):
+def convert_import(rewriter: Rewriter, node: Node) -> Node | None:
+    if not all(map(rewriter.scope.owner, rewriter.scope.effects(node).assigned)):
+        return unsupported("an import into a global or nonlocal variable")
+    if type(node) is gast.Import:
         return node
-    return unsupported("an import into a global or nonlocal variable")
+    rewriter.emit(node)
+    module = nodes.constant("." * node.level + (node.module or ""))
+    for alias in node.names:  # what it binds is outside state, like any attribute of a module
+        source = RuntimeCall("imported", nodes.load(rewriter.namer.nth("scope__", 0)), module)
+        value = RuntimeCall("get_attr", source, nodes.constant(alias.name))
+        assign(rewriter, nodes.at(nodes.store(alias.asname or alias.name), node), value)
+    return None

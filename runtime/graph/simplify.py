@@ -84,7 +84,10 @@ def _fold_integers(block: Block, name: str, operands: tuple[Value, ...], exact: 
         low, high = affine.interval(block, _margin(block, name, *operands))
         return Const(BOOL, low >= 0) if low >= 0 or high < 0 else None
     if name in ("equal", "not_equal", "minimum", "maximum"):
-        low, high = affine.interval(block, _margin(block, "greater_equal", *operands))
+        difference = _margin(block, "greater_equal", *operands)
+        low, high = affine.interval(block, difference)
+        if name.endswith("equal") and block.recall(("non-zero", difference)):
+            return Const(BOOL, name == "not_equal")
         if name.endswith("equal"):
             return Const(BOOL, (low == 0) == (name == "equal")) if low == high == 0 or low > 0 or high < 0 else None
         return operands[(low >= 0) == (name == "minimum")] if low >= 0 or high <= 0 else None
@@ -232,6 +235,8 @@ def assume(block: Block, test: Value, outcome: bool) -> None:
     if isinstance(test, Const):
         return
     block.facts["outcome", test] = Const(BOOL, outcome)
+    if test.node and test.node.op == "if":
+        _assume_side(block, test.node, test.node.outputs.index(test), outcome)
     if not (test.node and test.node.op == "map"):
         return
     name, operands = test.node.attrs["name"], test.node.inputs
@@ -248,6 +253,18 @@ def assume(block: Block, test: Value, outcome: bool) -> None:
         elif name == ("equal" if outcome else "not_equal"):
             for ordering in ("less_equal", "greater_equal"):
                 affine.assume_non_negative(block, _margin(block, ordering, *operands))
+        elif name in ("equal", "not_equal"):
+            block.facts["non-zero", _margin(block, "greater_equal", *operands)] = True
+
+
+def _assume_side(block: Block, branch: Node, position: int, outcome: bool) -> None:
+    """If only one side of an `if` can give the outcome, as with `a and b`, then that side was taken."""
+    exits = [node for side in branch.blocks for node in side.walk() if node.attrs.get("target") is branch]
+    if exits == [side.nodes[-1] for side in branch.blocks]:
+        possible = [side for side in (0, 1) if not _is_constant(exits[side].inputs[position], not outcome)]
+        if len(possible) == 1:
+            assume(block, branch.inputs[0], possible[0] == 0)
+            assume(block, exits[possible[0]].inputs[position], outcome)
 
 
 def assume_in_range(block: Block, index: Value, start: Value, stop: Value, step: int) -> None:

@@ -51,10 +51,10 @@ def plain(value: Any) -> Any:
     return assemble(type(value), [plain(member) for member in parts(value) or ()])
 
 
-def static(value: Any, what: str) -> Any:
+def static(value: Any, what: str, may_pin: bool = True) -> Any:
     """For an implementation that needs a constant."""
     for member in value.values() if isinstance(value, Record) and value.cls is list else parts(value) or [value]:
-        loops.demand_constant(member)
+        loops.demand_constant(member, may_pin)
     try:
         return plain(value)
     except NotConstant:

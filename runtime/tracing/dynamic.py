@@ -9,6 +9,7 @@ from __future__ import annotations
 import collections
 import functools
 from collections.abc import Callable, Iterable
+from types import FunctionType
 from typing import Any
 
 import numpy as np
@@ -119,13 +120,20 @@ def _kind_of_member(member: Any) -> kinds.Kind:
     if (type(member) is tuple and len(member) <= 8) or is_named_tuple(type(member)):
         return kinds.TupleKind(type(member), tuple(map(_kind_of_member, member)))
     is_plain = member is None or type(member) is str or as_number(member) is not None
-    return kinds.stored_kind(member) if is_plain else kinds.ANYTHING
+    if is_plain:
+        return kinds.stored_kind(member)
+    return kinds.BoxedKind(type(member)) if type(member) in CONTAINERS or _is_instance(member) else kinds.ANYTHING
+
+
+def _is_instance(member: Any) -> bool:
+    """Knowing its class lets its methods be traced."""
+    return isinstance(type(member).__dict__.get("__init__"), FunctionType)
 
 
 def is_plain_data(kind: kinds.Kind) -> bool:
     if isinstance(kind, kinds.TupleKind | kinds.UnionKind):
         return all(map(is_plain_data, kind.members if isinstance(kind, kinds.TupleKind) else kind.options))
-    return kind != kinds.ANYTHING
+    return not isinstance(kind, kinds.BoxedKind) or kind.cls is str
 
 
 def holds_only(kind: kinds.Kind | None, of_values: bool) -> Callable[[Any], bool]:

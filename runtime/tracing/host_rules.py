@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
+import math
 import types
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
+from autograph.runtime.graph.ir import Const, Value
 from autograph.runtime.graph.types import BOOL, FLOAT, INT
+from autograph.runtime.tracebacks import caller_at
 from autograph.runtime.tracing import boxing, dynamic, functions, host, kinds, outside_records
-from autograph.runtime.tracing.context import current
+from autograph.runtime.tracing.context import builder, current
 from autograph.runtime.tracing.values import Boxed, class_of, parts
 
 ResultRule = Callable[[Any, Sequence[Any], Mapping[str, Any]], "kinds.Kind | None"]
@@ -19,7 +22,18 @@ ResultRule = Callable[[Any, Sequence[Any], Mapping[str, Any]], "kinds.Kind | Non
 RESULT_RULES: list[ResultRule] = []
 
 _ONLY_READ = (print, format, str, repr, ascii, int, float, complex, bool, len, hash, id, round, isinstance, hasattr)
-_READING_PACKAGES = ("numpy", "scipy", "math", "cmath", "logging", "warnings", "time", "json", "statistics")
+_READING_PACKAGES = (
+    "numpy",
+    "scipy",
+    "math",
+    "cmath",
+    "logging",
+    "warnings",
+    "_warnings",
+    "time",
+    "json",
+    "statistics",
+)
 _TEXT_TESTS = ("startswith", "endswith")
 
 
@@ -50,7 +64,11 @@ def _python_result(function: Any, args: Sequence[Any], kwargs: Mapping[str, Any]
         return kinds.NumberKind(BOOL.dtype, True)
     if package == "time" and name in ("time", "perf_counter", "monotonic", "process_time"):
         return kinds.NumberKind(FLOAT.dtype, True)
-    if function in (ord, len, hash) or (package == "time" and name.endswith("_ns")):
+    if package == "math" and name in _MATH_FLOATS:
+        return kinds.NumberKind(FLOAT.dtype, True)
+    if function in (ord, len, hash, math.isqrt) or (function is pow and len(args) == 3):
+        return kinds.NumberKind(INT.dtype, True)
+    if package == "time" and name.endswith("_ns"):
         return kinds.NumberKind(INT.dtype, True)
     if qualified.startswith("Random.") and name in _RANDOM_FLOATS + _RANDOM_INTS:
         return kinds.NumberKind(FLOAT.dtype if name in _RANDOM_FLOATS else INT.dtype, True)
@@ -61,6 +79,7 @@ def _python_result(function: Any, args: Sequence[Any], kwargs: Mapping[str, Any]
 
 _TEXT_TO_TEXT = "format join lower upper strip lstrip rstrip replace title zfill ljust rjust center".split()
 _RANDOM_FLOATS = "random gauss normalvariate expovariate betavariate gammavariate lognormvariate".split()
+_MATH_FLOATS = "dist fsum gamma lgamma hypot ldexp nextafter remainder ulp".split()
 _RANDOM_INTS = ["randint", "randrange"]
 
 
@@ -83,19 +102,31 @@ def call(function: Any, args: Sequence[Any], kwargs: Mapping[str, Any], declined
         current().changes_unknown_object = True
     results = (rule(function, args, kwargs) for rule in (_python_result, *RESULT_RULES))
     reason = f"{host.name_of(function)} {declined}"
-    return host.call(function, args, kwargs, use=use, reason=reason, result=next(filter(None, results), None))
+    result = next(filter(None, results), None)
+    if _package_of(function) in ("logging", "warnings", "_warnings") and (location := builder().locate()):
+        function, args = caller_at(location), (function, *args)  # they report the line that called them
+    return host.call(function, args, kwargs, use=use, reason=reason, result=result)
 
 
 def _may_be_outside(value: Boxed) -> bool:
     return value.cls is None or (value.cls in dynamic.CONTAINERS and not value.sites)
 
 
+def _comes_from_library(value: Value) -> bool:
+    """Whether an object is what NumPy or the like returned, or a part or a method of that."""
+    while value.node and value.node.op == "host":
+        called, *operands = value.node.inputs
+        if isinstance(called, Const) and _package_of(called.value) in _READING_PACKAGES:
+            return True
+        value = operands[0] if isinstance(called, Const) and operands else called
+    return value.node is not None and value.node.op == "box"
+
+
 def call_unknown(function: Any, args: Sequence[Any], kwargs: Mapping[str, Any], reason: str) -> Any:
     """Of something that may be the user's own code, or a method of an object that a host call made."""
     current().changes_unknown_object = True
-    made_by = function.value.node if isinstance(function, Boxed) else None
-    is_method = made_by is not None and made_by.op == "host" and getattr(made_by.inputs[0], "value", None) is getattr
-    if not is_method or any(map(_reaches_users_code, (*args, *kwargs.values()))):
+    is_harmless = isinstance(function, Boxed) and _comes_from_library(function.value)
+    if not is_harmless or any(map(_reaches_users_code, (*args, *kwargs.values()))):
         host.may_change_outside_state()
     return host.call(function, args, kwargs, use=boxing.Use.KEEP, reason=reason)
 

@@ -108,7 +108,7 @@ def get_item(container: Any, key: Any) -> Any:
         return _of_static_sequence(container, key)
     if isinstance(container, Record) and cls is dict:
         if not is_static_key(key):
-            loops.demand_constant(key)
+            loops.demand_constant(key, may_pin=False)
             make_dynamic(*container.sites)
         found = container.get(key)
         return exceptions.fail(KeyError(key)) if found is UNBOUND else found
@@ -128,7 +128,7 @@ def get_item(container: Any, key: Any) -> Any:
 
 def _static_slice(sequence: Any, key: slice) -> Any:
     try:
-        return constants.static(key, "a slice")
+        return constants.static(key, "a slice", may_pin=False)
     except NotNative:
         return make_dynamic(*sequence.sites) if isinstance(sequence, Record) else None
 
@@ -149,7 +149,7 @@ def _of_static_sequence(sequence: Any, key: Any) -> Any:
     members = [get(position) for position in range(count)]
     is_numeric = containers.is_uniform(members) and not isinstance(members[0], Array)
     if not is_numeric:
-        loops.demand_constant(key)
+        loops.demand_constant(key, may_pin=False)
     if count <= (_LONGEST_SELECT if is_numeric else _LONGEST_SWITCH):
         return control.switch(index, [(position, functools.partial(get, position)) for position in range(count)])
     return make_dynamic(*sequence.sites) if is_list else _of_real(containers.real_tuple(tuple(members)), key)
@@ -226,7 +226,7 @@ def _set_in_static_list(sequence: Record, key: Any, value: Any) -> None:
     index = position_in(as_value(len(sequence.keys())), key, "list assignment index out of range")
     if not isinstance(index, Const):
         if isinstance(value, Array) or not containers.is_uniform([value]):
-            loops.demand_constant(python_int(index))
+            loops.demand_constant(python_int(index), may_pin=False)
         make_dynamic(*sequence.sites)
     sequence.set(index.value, value)
 

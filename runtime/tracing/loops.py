@@ -13,6 +13,7 @@ from autograph.runtime.tracing.values import UNBOUND, Number
 
 MOST_UNROLLED_TRIPS = 2000
 _TRIALS_BEFORE_BOXING = 12
+_MOST_PINS = 6
 
 
 def while_loop(trip: Callable[["joins.Join", "joins.Join"], None], variables: Variables | None) -> None:
@@ -97,8 +98,8 @@ def leave_if(test: Operand, target: "joins.Join") -> None:
     control.branch(test, target.jump)
 
 
-def demand_constant(value: Any) -> None:
-    """Traces again if unrolling loops, or fixing outside values that vary, would make a number a constant."""
+def demand_constant(value: Any, may_pin: bool = True) -> None:
+    """Traces again if a number can be made a constant: by unrolling loops, or by a trace for each outside value."""
     if not isinstance(value, Number):
         return
     tracer = current()
@@ -117,7 +118,10 @@ def demand_constant(value: Any) -> None:
             unroll.add(place)
             pending += [start, stop]
         elif source in tracer.guards.inputs:
-            pin.add(tracer.guards.inputs[source].path)
+            path = tracer.guards.inputs[source].path
+            if not may_pin or tracer.guards.history.get((path, "pins"), 0) >= _MOST_PINS:
+                return
+            pin.add(path)
         elif source.node and source.node.op in ("map", "dim") and not source.is_array:
             pending += source.node.inputs
         else:

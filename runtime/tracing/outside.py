@@ -33,9 +33,11 @@ from autograph.runtime.tracing.values import (
 )
 
 _LONGEST_STATIC_SEQUENCE = 32
+_LONGEST_STATIC_OBJECTS = 256
 _STRINGS_TOLERATED = 4  # a few strings are usually modes, which select code; more are data
 _BY_IDENTITY = (type, types.ModuleType, enum.Enum, np.ufunc, np.dtype, types.EllipsisType, types.NoneType)
 _COMPILED = (types.BuiltinFunctionType, types.MethodDescriptorType, types.WrapperDescriptorType, type(np.sum))
+_COMPILED += (type(np.random.default_rng),)  # Cython's functions
 
 
 def read(real: Any, source: Value, path: Path) -> Any:
@@ -146,8 +148,9 @@ def _is_data(real: Any, path: Path) -> bool:
     if not (has_varied or len(members) > _LONGEST_STATIC_SEQUENCE):
         return False
     kind = dynamic.kind_of_real(members)
-    is_named = isinstance(real, dict) and not has_varied
-    return not is_named and (kind is None or dynamic.is_plain_data(kind))
+    if has_varied or len(members) > _LONGEST_STATIC_OBJECTS:
+        return True
+    return not isinstance(real, dict) and (kind is None or dynamic.is_plain_data(kind))
 
 
 def _read_object(real: Any, source: Value, path: Path) -> Any:
@@ -196,6 +199,7 @@ def _read_boxed(real: Any, source: Value, path: Path) -> Boxed:
         kind = tracer.guards.history[path, name] = kind or seen
         if kind:
             dynamic.widen(sites, name, kind)
+            tracer.leaks_outside_object |= not dynamic.is_plain_data(kind)  # a member may also be known by name
     tracer.guards.containers.append((real, source, Boxed(value, cls, sites)))
     return Boxed(value, cls, sites)
 

@@ -15,7 +15,7 @@ from autograph.runtime.graph.builder import boxed
 from autograph.runtime.graph.ir import Value
 from autograph.runtime.graph.ops import OPS, Missing
 from autograph.runtime.graph.types import ArrayType
-from autograph.runtime.tracing import boxing, classes, kinds, outside
+from autograph.runtime.tracing import boxing, classes, functions, kinds, outside
 from autograph.runtime.tracing.context import builder, current, make_dynamic
 from autograph.runtime.tracing.guards import Path
 from autograph.runtime.tracing.heap import Place
@@ -121,7 +121,7 @@ class Outside(Record):
         """A host call may have changed the member since the graph began."""
         if expected is UNBOUND or (callable(expected) and not isinstance(expected, Staged)):
             return expected
-        if isinstance(expected, types.ModuleType):
+        if isinstance(expected, types.ModuleType | functions.Function):
             return expected
         b = builder()
         now = self.fetch(b, self.boxed(), key)[1]

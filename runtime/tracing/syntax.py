@@ -7,6 +7,7 @@ from __future__ import annotations
 import builtins
 import collections.abc
 import functools
+import importlib
 from collections.abc import Callable, Sequence
 from typing import Any, NoReturn
 
@@ -75,6 +76,10 @@ def read(variable: Any) -> Any:
 
 def load(scope: Any, name: str) -> Any:
     return _bound(scope.load(name), lambda: NameError(f"name {name!r} is not defined"))
+
+
+def imported(scope: functions.OutsideFunction, name: str) -> Any:
+    return importlib.import_module(name, scope.real.__globals__.get("__package__"))
 
 
 def store(scope: functions.OutsideFunction, name: str, value: Any) -> None:

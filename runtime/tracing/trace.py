@@ -97,6 +97,7 @@ def trace_call(
                     refuse("the types of this function's containers do not settle", "give each one type of member")
                 trace = _attempt(tracer, function, arguments, keywords)
                 history.update(observed)
+                history.update({(path, "pins"): history.get((path, "pins"), 0) + 1 for path in lessons.pinned})
                 return trace
     raise AssertionError
 

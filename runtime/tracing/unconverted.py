@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 from collections.abc import Iterator, Mapping, Sequence
+from types import MethodType
 from typing import Any
 
 import numpy as np
@@ -21,6 +22,8 @@ from autograph.runtime.tracing.values import assemble
 
 def _exposed(value: Any) -> Any:
     """With real lists and dicts, which unconverted code can use as it likes."""
+    if isinstance(value, MethodType):
+        return lambda *args, **kwargs: route("call", value, args, kwargs)
     if isinstance(value, Record) and value.cls in (list, dict):
         members = [_exposed(member) for member in value.values()]
         return members if value.cls is list else dict(zip(value.keys(), members, strict=True))

@@ -2,6 +2,7 @@
 
 import builtins
 import collections.abc
+import importlib
 import operator
 import sys
 
@@ -187,6 +188,9 @@ class Eager:
         if name in cells_of(function):
             return cells_of(function)[name].cell_contents
         return eval(name, function.__globals__, {})
+
+    def imported(self, function, name):
+        return importlib.import_module(name, function.__globals__.get("__package__"))
 
     def store(self, function, name, value):
         if name in cells_of(function):

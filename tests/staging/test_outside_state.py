@@ -150,11 +150,47 @@ def unconverted_code_gets_staged_values(stage):
     return stage(lambda x: affine(x, {"scale": 2, "shift": [x[0]]}))(X)
 
 
+def objects_in_a_list_that_varies(stage):
+    class Cell:
+        divisions = 0
+
+        def __init__(self, size):
+            self.size = size
+
+        def grow(self, food):
+            self.size += food
+            if self.size > 3:
+                Cell.divisions += 1
+                self.size /= 2
+
+    favourite = Cell(1.0)
+
+    @stage
+    def feed(cells, food):
+        for cell in cells:
+            cell.grow(food)
+        return favourite.size, Cell.divisions
+
+    return [feed([favourite, *map(Cell, range(count))], np.float64(1.5)) for count in range(5)]
+
+
+def imports_inside_are_live(stage):
+    @stage
+    def limit(x):
+        from os import environ
+        from sys import maxsize
+
+        return x * (maxsize > 0), environ.get("PATH")
+
+    return limit(X)
+
+
 @pytest.mark.parametrize(
     "scenario",
     [
         *(rebinding_is_seen, state_is_made_once, objects_become_shared, writes_before_an_error_stay),
         *(a_host_call_changes_state, a_callback_is_rebuilt, random_streams_continue, defaults_are_live),
+        *(objects_in_a_list_that_varies, imports_inside_are_live),
         *(a_published_list_stays_one_list, unconverted_code_gets_staged_values),
     ],
 )
@@ -186,6 +222,10 @@ def test_logging_and_clocks_run_on_every_call(stage, caplog):
 
     assert tick(X) < tick(-X)
     assert caplog.messages == ["sum is 2.0", "sum is -2.0"]
+    assert (caplog.records[0].pathname, caplog.records[0].lineno) == (
+        __file__,
+        tick.__wrapped__.__code__.co_firstlineno + 2,
+    )
     assert tick.trace_count == 1
 
 

@@ -46,7 +46,7 @@ def test_large_ints_compare_exactly_with_floats(agrees):
     "grow", [lambda n: n + n, lambda n: n * n, lambda n: n**5, lambda n: n << 3, lambda n: -n - n - 1]
 )
 def test_an_int_that_outgrows_64_bits_is_an_error_not_a_wrong_value(stage, grow):
-    with pytest.raises(OverflowError, match="test_python_numbers.py") as caught:
+    with pytest.raises(OverflowError, match=r"test_python_numbers\.py") as caught:
         stage(lambda n: grow(int(n)))(np.int64(2**62))
     assert isinstance(caught.value, ag.StagingError)
 
