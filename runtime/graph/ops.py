@@ -35,6 +35,7 @@ import numpy as np
 from autograph.runtime.graph.ir import Value
 from autograph.runtime.graph.types import (
     BOOL,
+    FLOAT,
     INT,
     INT_MAX,
     INT_MIN,
@@ -324,6 +325,15 @@ def _host(function: Any, *arguments: Any, keywords: tuple[str, ...] = (), reason
     """Calls an object on objects; the last of them go by keyword. `reason` is for `explain`."""
     positional = len(arguments) - len(keywords)
     return function(*arguments[:positional], **dict(zip(keywords, arguments[positional:], strict=True)))
+
+
+@op(Effect.ANY, lambda b, generator, *bounds, **attrs: INT if bounds else FLOAT)
+def _draw(generator: Any, *bounds: Any, method: str, legacy: bool) -> Any:
+    """The next number from a `Generator`, or if `legacy` a `RandomState`. It changes nothing else, and cannot fail.
+
+    `method` is `random`, `standard_normal`, `standard_exponential`, or with `low < high`, `integers` or `randint`.
+    """
+    return (np.int64 if bounds else np.float64)(getattr(generator, method)(*bounds))
 
 
 @op(Effect.READS, OBJECT)

@@ -1,5 +1,29 @@
 """Staged implementations of NumPy. Importing this registers them; any other function is a host call."""
 
-from autograph.runtime.numpy_ops import creation, indexing, joining, products, reductions, shapes, ufuncs
-
-__all__ = ["creation", "indexing", "joining", "products", "reductions", "shapes", "ufuncs"]
+from autograph.runtime.numpy_ops import (  # noqa: F401
+    contractions,
+    convolution,
+    creation,
+    draw_results,
+    draws,
+    error_state,
+    grids,
+    histograms,
+    host_results,
+    indexing,
+    joining,
+    linear_systems,
+    nan_reductions,
+    norms,
+    pointwise,
+    products,
+    rearranging,
+    reductions,
+    scans,
+    selection,
+    shapes,
+    sorting,
+    statistics,
+    triangles,
+    ufuncs,
+)

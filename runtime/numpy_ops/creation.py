@@ -1,6 +1,7 @@
 """Makes arrays."""
 
 import functools
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,7 @@ import numpy as np
 from autograph.runtime.graph.builder import scalar
 from autograph.runtime.graph.ir import Value
 from autograph.runtime.graph.types import FLOAT, INT, ArrayType, DType
+from autograph.runtime.numpy_ops import layout
 from autograph.runtime.numpy_ops import operands as ops
 from autograph.runtime.tracing import boxing, calls, constants, control, dynamic, host, items, iteration, kinds
 from autograph.runtime.tracing.context import NotNative, builder
@@ -22,22 +24,21 @@ def _dtype_or(dtype: Any, default: DType) -> DType:
     return default if dtype is None else ops.native_dtype(dtype)
 
 
-def _c_order(order: Any) -> None:
-    if order not in ("C", "K", None):
-        raise NotNative("in Fortran order")
+def _allocate(fill: int | None, sizes: Sequence[Value], dtype: DType, order: layout.Order) -> Array:
+    b, stored = builder(), [sizes[axis] for axis in order]
+    array = b.emit("empty", *stored, dtype=dtype) if fill is None else b.emit("fill", scalar(fill, dtype), *stored)
+    return Array(layout.restored(array, order))
 
 
 def _new(fill: int | None, shape: Any, dtype: Any = None, order: Any = "C") -> Array:
-    _c_order(order)
-    b, wanted, sizes = builder(), _dtype_or(dtype, FLOAT.dtype), ops.new_sizes(shape)
-    return Array(
-        b.emit("empty", *sizes, dtype=wanted) if fill is None else b.emit("fill", scalar(fill, wanted), *sizes)
-    )
+    wanted, sizes = _dtype_or(dtype, FLOAT.dtype), ops.new_sizes(shape)
+    return _allocate(fill, sizes, wanted, layout.requested(order, len(sizes)))
 
 
-def _new_like(fill: int | None, a: Any, dtype: Any = None, *, shape: Any = None) -> Array:
-    model = ops.numeric(a)
-    return _new(fill, calls.call(np.shape, [model]) if shape is None else shape, _dtype_or(dtype, model.value.dtype))
+def _new_like(fill: int | None, a: Any, dtype: Any = None, order: Any = "K", *, shape: Any = None) -> Array:
+    model = ops.numeric(a).value
+    sizes = builder().dims(model) if shape is None else ops.new_sizes(shape)
+    return _allocate(fill, sizes, _dtype_or(dtype, model.dtype), layout.requested(order, len(sizes), model))
 
 
 for _fill, _makers, _like in (
@@ -60,14 +61,20 @@ def full(shape: Any, fill_value: Any, dtype: Any = None) -> Any:
 
 @composite(np.full_like)
 def full_like(a: Any, fill_value: Any, dtype: Any = None, *, shape: Any = None) -> Any:
-    a = np.asarray(a)
-    return np.full(a.shape if shape is None else shape, fill_value, a.dtype if dtype is None else dtype)
+    filled = np.empty_like(a, dtype, shape=shape)
+    np.copyto(filled, fill_value, "unsafe")
+    return filled
 
 
-@primitive(np.copy, np.ndarray.copy)
+@primitive(np.copy)
 def copy(a: Any, order: Any = "K") -> Any:
-    _c_order(order)
-    return a if isinstance(a, Number) else Array(builder().copy(ops.as_array(a)))
+    source = ops.as_array(a)
+    return Array(layout.copy(source, source.dtype, order))
+
+
+@primitive(np.ndarray.copy)
+def copy_method(a: Any, order: Any = "C") -> Any:
+    return a if isinstance(a, Number) else copy(a, order)
 
 
 @primitive(np.asarray, np.asanyarray)
@@ -77,14 +84,19 @@ def asarray(a: Any, dtype: Any = None) -> Any:
 
 
 @primitive(np.array)
-def array(object: Any, dtype: Any = None, *, copy: Any = True) -> Any:
+def array(object: Any, dtype: Any = None, *, copy: Any = True, order: Any = "K") -> Any:
+    if order != "K":
+        if copy is not True:
+            raise NotNative("with these arguments")
+        source = array(object, dtype)
+        return control.each_option(source, lambda option: Array(layout.copy(option.value, option.value.dtype, order)))
     if copy is not True:
         if copy is not None:
             raise NotNative("with `copy=False`")
         return asarray(object, dtype)
-    b, wanted = builder(), None if dtype is None else ops.native_dtype(dtype)
+    wanted = None if dtype is None else ops.native_dtype(dtype)
     if isinstance(object, Array):
-        return Array(b.map("cast", object.value, dtype=wanted or object.value.dtype))
+        return Array(layout.copy(object.value, wanted or object.value.dtype))
     if class_of(object) is range:
         return calls.call(np.arange, list(map(wrap, iteration.range_bounds(object))), {"dtype": dtype})
     if isinstance(object, Boxed):

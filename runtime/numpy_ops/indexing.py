@@ -1,6 +1,6 @@
 """`array[key]` and assignment to it: basic, fancy and by mask."""
 
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeGuard
 
 import numpy as np
 
@@ -68,7 +68,7 @@ def _list_as_index(members: Boxed) -> Any:
     return creation.array(members, np.int64)
 
 
-def _is_mask(member: Any) -> bool:
+def _is_mask(member: Any) -> TypeGuard[Value]:
     return isinstance(member, Value) and member.dtype == BOOL.dtype
 
 

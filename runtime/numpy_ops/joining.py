@@ -1,16 +1,21 @@
 """Concatenation and stacking."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from autograph.runtime.graph.builder import Operand
+from autograph.runtime.graph.types import ArrayType, DType
+from autograph.runtime.numpy_ops import creation
 from autograph.runtime.numpy_ops import operands as ops
-from autograph.runtime.tracing import exceptions, iteration
+from autograph.runtime.numpy_ops.composing import flat
+from autograph.runtime.numpy_ops.ufuncs import Operands, by_weakness
+from autograph.runtime.tracing import boxing, calls, constants, exceptions, host, iteration, kinds
 from autograph.runtime.tracing.context import NotNative, builder
-from autograph.runtime.tracing.registry import composite, primitive
+from autograph.runtime.tracing.registry import F, composite, is_implemented, primitive
 from autograph.runtime.tracing.transients import OneShot
-from autograph.runtime.tracing.values import Array, Boxed
+from autograph.runtime.tracing.values import Array, Boxed, wrap
 
 
 @primitive()
@@ -22,11 +27,41 @@ def members_of(arrays: Any) -> Any:
     return tuple(Array(ops.as_array(member)) for member in members)
 
 
-@primitive(np.concatenate)
+def _joining(function: Any) -> Callable[[F], F]:
+    """Registers a composite for lists of known length. NumPy's own loop is the quickest way through any other."""
+
+    def register(join: F) -> F:
+        @primitive(function)
+        def dispatch(arrays: Any, /, *args: Any, **kwargs: Any) -> Any:
+            if isinstance(arrays, Boxed):
+                return _join_real_list(function, arrays, args, kwargs)
+            return calls.call_implementation(join, [arrays, *args], kwargs)
+
+        return join if is_implemented(join) else composite(join)(join)
+
+    return register
+
+
+def _join_real_list(function: Any, arrays: Boxed, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    found = creation.element_types(kinds.stored_kind(arrays))
+    dtypes = {np.result_type(first, second) for first, _ in found for second, _ in found}
+    rest = constants.static(args, "the axis")
+    settings = {name: constants.static(value, f"`{name}`") for name, value in kwargs.items()}
+    try:
+        examples = [function([np.empty((1,) * (rank - 1), t)], *rest, **settings) for t in dtypes for _, rank in found]
+    except (TypeError, ValueError):
+        raise NotNative("on this list") from None
+    types = {ArrayType(ops.native_dtype(each.dtype), (None,) * each.ndim) for each in examples}
+    result = kinds.join_all(map(kinds.ArrayKind, sorted(types, key=str))) if types else None
+    return host.call(function, (arrays, *rest), settings, use=boxing.Use.READ, reason=None, result=result)
+
+
+@_joining(np.concatenate)
+@primitive()
 def concatenate(arrays: Any, /, axis: Any = 0) -> Any:
     b, pieces = builder(), [member.value for member in members_of(arrays)]
     if axis is None:
-        pieces, axis = [b.emit("reshape", piece, b.product(*b.dims(piece))) for piece in pieces], 0
+        pieces, axis = [flat(Array(piece)).value for piece in pieces], 0
     if not pieces:
         exceptions.fail(ValueError("need at least one array to concatenate"))
     rank = len(pieces[0].shape)
@@ -47,7 +82,7 @@ def concatenate(arrays: Any, /, axis: Any = 0) -> Any:
     return Array(joined)
 
 
-@composite(np.stack)
+@_joining(np.stack)
 def stack(arrays: Any, axis: int = 0) -> Any:
     return np.concatenate([np.expand_dims(array, axis) for array in members_of(arrays)], axis)
 
@@ -64,17 +99,34 @@ def atleast_2d(array: Any, /) -> Any:
     return array if array.ndim > 1 else array[None]
 
 
-@composite(np.vstack)
+@_joining(np.vstack)
 def vstack(tup: Any) -> Any:
     return np.concatenate([np.atleast_2d(array) for array in members_of(tup)])
 
 
-@composite(np.hstack)
+@_joining(np.hstack)
 def hstack(tup: Any) -> Any:
     arrays = [np.atleast_1d(array) for array in members_of(tup)]
     return np.concatenate(arrays, 1 if arrays and arrays[0].ndim > 1 else 0)
 
 
-@composite(np.column_stack)
+@_joining(np.column_stack)
 def column_stack(tup: Any) -> Any:
     return np.concatenate([array if array.ndim > 1 else np.atleast_2d(array).T for array in members_of(tup)], 1)
+
+
+@primitive(type(np.r_).__getitem__)
+def joined_item(joiner: Any, key: Any, /) -> Any:
+    """`np.r_` and `np.c_`, on numbers and arrays."""
+    if joiner is not np.r_ and joiner is not np.c_:
+        raise NotNative("for this object")
+    pieces = [ops.numeric(each) for each in (key if isinstance(key, tuple) else (key,))]
+    ranks = {max(len(piece.value.shape), 1) for piece in pieces}
+    if not pieces or max(ranks) > 2:
+        raise NotNative("on these arrays")
+
+    def join(pieces: Operands, dtype: DType) -> Any:
+        arrays = tuple(calls.call(np.atleast_1d, [wrap(ops.convert(piece, dtype))]) for piece in pieces)
+        return calls.call(np.concatenate if joiner is np.r_ else np.column_stack, [arrays])
+
+    return by_weakness(pieces, ops.common_dtype, join)

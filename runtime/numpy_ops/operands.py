@@ -41,6 +41,12 @@ def numeric(value: Any) -> Array | Number:
     raise NotNative("on a Python object")
 
 
+@primitive()
+def operand(value: Any) -> Any:
+    """For a composite: a number stays as it is, and so stays weak, while a sequence becomes an array."""
+    return value if as_number(value) is not None else numeric(value)
+
+
 def as_array(value: Any) -> Value:
     """A number becomes a 0-d array."""
     graph_value = numeric(value).value
@@ -74,11 +80,13 @@ def common_dtype(operands: Sequence[Array | Number]) -> DType:
     return native_dtype(np.result_type(*(each() if isinstance(each, type) else each for each in types)))
 
 
+@primitive()
 def axis_index(axis: Any, rank: int) -> int:
     index: int = constants.evaluate(np.lib.array_utils.normalize_axis_index, constants.static(axis, "the axis"), rank)
     return index
 
 
+@primitive()
 def axis_tuple(axis: Any, rank: int) -> tuple[int, ...]:
     """`None` is every axis."""
     if axis is None:
@@ -137,6 +145,11 @@ def broadcast_sizes(shapes: Sequence[Sequence[Value]], error: type[Exception] = 
                 size = other if isinstance(other, Const) else b.where(b.equal(size, 1), other, size)
         result.append(size)
     return result
+
+
+@primitive(np.broadcast_shapes)
+def broadcast_shapes(*shapes: Any) -> tuple[Any, ...]:
+    return tuple(wrap(size, python=True) for size in broadcast_sizes([[], *map(new_sizes, shapes)]))
 
 
 def _is_known(test: Value) -> bool:

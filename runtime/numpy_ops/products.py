@@ -6,6 +6,7 @@ import numpy as np
 
 from autograph.runtime.graph.ir import Value
 from autograph.runtime.numpy_ops import operands as ops
+from autograph.runtime.numpy_ops.composing import array_of, check, flat, known
 from autograph.runtime.numpy_ops.ufuncs import store_result
 from autograph.runtime.tracing import exceptions
 from autograph.runtime.tracing.context import NotNative, builder
@@ -44,16 +45,43 @@ def matmul(x1: Any, x2: Any, /, out: Any = None) -> Any:
     return ops.result(product) if out is None else store_result(out, product)
 
 
-@composite(np.dot, np.ndarray.dot)
-def dot(a: Any, b: Any) -> Any:
-    a, b = np.asarray(a), np.asarray(b)
-    if a.ndim == 0 or b.ndim == 0:
-        return a * b
-    if b.ndim > 2:
-        ops.decline("on arrays of rank 3 or more")
-    return a @ b
-
-
 @composite(np.outer)
 def outer(a: Any, b: Any) -> Any:
-    return np.asarray(a).reshape(-1, 1) * np.asarray(b).reshape(1, -1)
+    return flat(a)[:, None] * flat(b)
+
+
+@composite(np.vdot)
+def vdot(a: Any, b: Any, /) -> Any:
+    return flat(a).conj() @ flat(b)
+
+
+@composite(np.vecdot)
+def vecdot(x1: Any, x2: Any, /) -> Any:
+    x1, x2 = array_of(x1), array_of(x2)
+    if x1.ndim == 0 or x2.ndim == 0:
+        ops.decline("on a scalar")
+    message = "vecdot: Input operand 1 has a mismatch in its core dimension 0 (size {} is different from {})"
+    check(x1.shape[-1] == x2.shape[-1], ValueError, message, x2.shape[-1], x1.shape[-1])
+    return np.sum(x1.conj() * x2, -1, np.result_type(x1, x2))
+
+
+@composite(np.kron)
+def kron(a: Any, b: Any) -> Any:
+    a, b = array_of(a), array_of(b)
+    if max(a.ndim, b.ndim) != 2 or min(a.ndim, b.ndim) == 0:
+        if (a.ndim, b.ndim) != (1, 1):
+            ops.decline("except on vectors and matrices")
+        return flat(outer(a, b))
+    a, b = np.atleast_2d(a), np.atleast_2d(b)
+    return (a[:, None, :, None] * b[:, None]).reshape(len(a) * len(b), a.shape[1] * b.shape[1])
+
+
+@composite(np.cross)
+def cross(a: Any, b: Any) -> Any:
+    a, b = array_of(a), array_of(b)
+    if a.ndim == 0 or b.ndim == 0 or known((a.shape[-1], b.shape[-1]), "the last size") != (3, 3):
+        ops.decline("except in three dimensions")
+    x = a[..., 1] * b[..., 2] - a[..., 2] * b[..., 1]
+    y = a[..., 2] * b[..., 0] - a[..., 0] * b[..., 2]
+    z = a[..., 0] * b[..., 1] - a[..., 1] * b[..., 0]
+    return np.stack((x, y, z), -1)

@@ -8,9 +8,9 @@ import numpy as np
 from autograph.runtime.graph.builder import scalar
 from autograph.runtime.graph.ir import Value
 from autograph.runtime.graph.ops import REDUCTIONS
-from autograph.runtime.graph.types import BOOL
+from autograph.runtime.graph.types import BOOL, DType
 from autograph.runtime.graph.ufunc_loops import is_native
-from autograph.runtime.numpy_ops import indexing, shapes
+from autograph.runtime.numpy_ops import indexing, layout, shapes
 from autograph.runtime.numpy_ops import operands as ops
 from autograph.runtime.tracing import calls, constants
 from autograph.runtime.tracing.context import NotNative, builder
@@ -24,48 +24,64 @@ def _with_kept_axes(value: Value, array: Value, axes: tuple[int, ...], keepdims:
     return shapes.expand_dims(wrap(value), axes)
 
 
+@primitive()
+def reduction_dtype(ufunc: np.ufunc, source: DType, wanted: Any) -> DType:
+    signature = {} if wanted is None else {"signature": (ops.native_dtype(wanted), None, None), "casting": "unsafe"}
+    try:
+        loop = ufunc.resolve_dtypes((None, source, None), reduction=True, **signature)  # type: ignore[arg-type]
+    except (TypeError, ValueError):
+        raise NotNative("on this dtype") from None
+    if len(set(loop)) > 1:
+        raise NotNative("on this dtype")
+    return ops.native_dtype(loop[-1])
+
+
 @primitive(np.ufunc.reduce)
 def reduce(
     ufunc: np.ufunc, array: Any, axis: Any = 0, dtype: Any = None, *, keepdims: Any = False, initial: Any = None
 ) -> Any:
     b, source = builder(), ops.as_array(array)
     axes = tuple(sorted(ops.axis_tuple(axis, len(source.shape)) if source.shape else ()))
-    signature = {} if dtype is None else {"signature": (ops.native_dtype(dtype), None, None), "casting": "unsafe"}
-    try:
-        loop = ufunc.resolve_dtypes((None, source.dtype, None), reduction=True, **signature)  # type: ignore[arg-type]
-    except (TypeError, ValueError):
-        raise NotNative("on this dtype") from None
-    name, values = ufunc.__name__, b.cast(source, ops.native_dtype(loop[-1]))
-    if loop[-1] == BOOL.dtype:
+    dtype = reduction_dtype(ufunc, source.dtype, dtype)
+    name, values = ufunc.__name__, layout.cast(source, dtype)
+    if dtype == BOOL.dtype:
         name = {"add": "logical_or", "maximum": "logical_or", "multiply": "logical_and", "minimum": "logical_and"}.get(
             name, name
         )
-    if not is_native(name, loop[-1]) or (name in ("maximum", "minimum") and loop[-1].kind == "c"):
+    if not is_native(name, dtype) or (name in ("maximum", "minimum") and dtype.kind == "c"):
         raise NotNative("on this dtype")
     count = b.product(*(b.dims(source)[each] for each in axes))
     if ufunc.identity is None and initial is None:
         message = f"zero-size array to reduction operation {ufunc.__name__} which has no identity"
         b.check(b.less(0, count), ValueError, message)
-    start = None if initial is None else ops.convert(ops.numeric(initial), loop[-1])
+    start = None if initial is None else ops.convert(ops.numeric(initial), dtype)
     if name not in REDUCTIONS:
         if len(axes) != 1:
             raise NotNative("over several axes")
         if start is None and ufunc.identity is not None:
-            start = b.cast(ops.numeric(ufunc.identity).value, loop[-1])
+            start = b.cast(ops.numeric(ufunc.identity).value, dtype)
         folded = calls.call(_fold, [ufunc, shapes.moveaxis(Array(values), axes[0], 0), start and wrap(start)])
         return _with_kept_axes(ops.numeric(folded).value, source, axes, keepdims)
 
     def reduced() -> list[Value]:
-        total = b.emit("reduce", values, name=name, axes=axes) if axes else ops.element_or_array(b.copy(values))
+        total = _in_memory_order(values, name, axes) if axes else ops.element_or_array(b.copy(values))
         return [total if start is None else b.map(name, start, total)]
 
     def only_start() -> list[Value]:
         kept = [size for each, size in enumerate(b.dims(source)) if each not in axes]
-        first = start or scalar(0, loop[-1])
+        first = start or scalar(0, dtype)
         return [b.emit("fill", first, *kept) if kept else first]
 
     (total,) = reduced() if start is None else b.branch(b.less(0, count), reduced, only_start)
     return _with_kept_axes(total, source, axes, keepdims)
+
+
+def _in_memory_order(values: Value, name: str, axes: tuple[int, ...]) -> Value:
+    order = layout.shared_order([values])
+    kept = [axis for axis in order if axis not in axes]
+    moved = tuple(position for position, axis in enumerate(order) if axis in axes)
+    total = builder().emit("reduce", ops.transposed(values, order), name=name, axes=moved)
+    return layout.restored(total, [sorted(kept).index(axis) for axis in kept])
 
 
 def _fold(ufunc: np.ufunc, rows: Any, start: Any) -> Any:

@@ -134,9 +134,21 @@ def ascontiguousarray(a: Any, dtype: Any = None) -> Any:
     return Array(contiguous(array) if array.shape else reshaped(array, [as_value(1)]))
 
 
+@composite(np.asfortranarray)
+def asfortranarray(a: Any, dtype: Any = None) -> Any:
+    return ascontiguousarray(np.asarray(a).T, dtype).T
+
+
+@composite(np.matrix_transpose, np.ndarray.mT)
+def matrix_transpose(x: Any, /) -> Any:
+    if np.ndim(x) < 2:
+        ops.decline("on this array")
+    return swapaxes(x, -1, -2)
+
+
 @composite(np.ndarray.flatten)
 def flatten(a: Any) -> Any:
-    return np.array(a).reshape(-1) if a.size else np.empty(0, a.dtype)
+    return a.copy().reshape(-1) if a.size else np.empty(0, a.dtype)
 
 
 @primitive(np.expand_dims)
@@ -204,3 +216,8 @@ def item(a: Any, /) -> Any:
 @composite(np.ndarray.tolist)
 def tolist(a: Any) -> Any:
     return [row.tolist() for row in a] if a.ndim else a.item()
+
+
+@primitive(np.ndarray.strides)
+def strides(a: Any) -> tuple[Any, ...]:
+    return tuple(python_int(builder().emit("stride", a.value, axis=axis)) for axis in range(len(a.value.shape)))

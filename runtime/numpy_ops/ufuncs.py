@@ -10,11 +10,12 @@ from autograph.runtime.graph.builder import scalar
 from autograph.runtime.graph.ir import Const, Value
 from autograph.runtime.graph.types import BOOL, INT, ArrayType, DType
 from autograph.runtime.graph.ufunc_loops import is_native, is_native_dtype
+from autograph.runtime.numpy_ops import layout
 from autograph.runtime.numpy_ops import operands as ops
 from autograph.runtime.tracing import boxing, calls, constants, control, host, kinds
 from autograph.runtime.tracing.context import NotNative, builder
 from autograph.runtime.tracing.registry import composite, for_instances_of, primitive
-from autograph.runtime.tracing.values import Array, Number, wrap
+from autograph.runtime.tracing.values import Array, Number, dtype_of, wrap
 
 _COMPARISONS = ("less", "less_equal", "greater", "greater_equal", "equal", "not_equal")
 
@@ -65,9 +66,7 @@ def apply_ufunc(ufunc: np.ufunc, /, *args: Any, out: Any = None, dtype: Any = No
         raise NotNative("with this `out`")
     operands = [ops.numeric(arg) for arg in args[: ufunc.nin]]
     mask = None if where is True else ops.numeric(where).value
-    decide = functools.partial(
-        _loop, ufunc, out and out.value.dtype, None if dtype is None else ops.native_dtype(dtype)
-    )
+    decide = functools.partial(_loop, ufunc, dtype_of(out), None if dtype is None else ops.native_dtype(dtype))
 
     def apply(operands: Operands, loop: Any) -> Any:
         if isinstance(loop, Exception):
@@ -94,7 +93,10 @@ def _run_loop(ufunc: np.ufunc, operands: Operands, loop: tuple[DType, ...]) -> V
     b, name = builder(), ufunc.__name__
     if not all(map(is_native_dtype, loop)):
         raise NotNative(f"for {loop[-1]}")
-    converted = [ops.convert(operand, dtype) for operand, dtype in zip(operands, loop, strict=False)]
+    converted = [
+        layout.cast(operand.value, dtype) if isinstance(operand, Array) else ops.convert(operand, dtype)
+        for operand, dtype in zip(operands, loop, strict=False)
+    ]
     values = ops.broadcast_together([ops.element_or_array(value) for value in converted])
     if name in _COMPARISONS and loop[0] != loop[1]:
         return _compare_signed_with_unsigned(name, values)
@@ -108,8 +110,8 @@ def _run_loop(ufunc: np.ufunc, operands: Operands, loop: tuple[DType, ...]) -> V
         is_negative = any_true(b.less(values[1], ops.zero(loop[1])))
         b.check(b.negate(is_negative), ValueError, "Integers to negative integer powers are not allowed.")
     if name == "power" and isinstance(values[1], Const) and values[1].value == 2:
-        return b.map("square", values[0])
-    return b.map(name, *values, dtype=loop[-1])
+        name, values = "square", values[:1]
+    return layout.in_order(functools.partial(b.map, name, dtype=loop[-1]), values)
 
 
 def _compare_signed_with_unsigned(name: str, values: list[Value]) -> Value:
@@ -128,11 +130,11 @@ def any_true(mask: Value) -> Value:
 def where(condition: Any, /, *choices: Any) -> Any:
     if len(choices) != 2:
         return calls.call(np.nonzero, [condition, *choices])
-    b, test = builder(), builder().cast(ops.numeric(condition).value, BOOL.dtype)
+    b, test = builder(), layout.cast(ops.numeric(condition).value, BOOL.dtype)
 
     def apply(operands: Operands, dtype: DType) -> Any:
-        values = [test, *(b.cast(operand.value, dtype) for operand in operands)]
-        return Array(ops.as_array(wrap(b.where(*ops.broadcast_together(list(map(ops.element_or_array, values)))))))
+        values = [ops.element_or_array(each) for each in (test, *(layout.cast(o.value, dtype) for o in operands))]
+        return Array(ops.as_array(wrap(layout.in_order(b.where, ops.broadcast_together(values)))))
 
     return by_weakness([ops.numeric(choice) for choice in choices], ops.common_dtype, apply)
 
@@ -155,7 +157,7 @@ def astype(array: Any, dtype: Any, /, *, copy: bool = True) -> Any:
     operand, wanted = ops.numeric(array), ops.native_dtype(dtype)
     if operand.value.dtype == wanted and not constants.static(copy, "`copy`"):
         return array
-    return wrap(builder().map("cast", operand.value, dtype=wanted))
+    return wrap(layout.copy(operand.value, wanted))
 
 
 def _part(imag: bool, value: Any, /) -> Any:

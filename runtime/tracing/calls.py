@@ -8,6 +8,8 @@ import types
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from autograph.runtime.errors import ConversionError
 from autograph.runtime.tracing import (
     attributes,
@@ -23,7 +25,7 @@ from autograph.runtime.tracing import (
 )
 from autograph.runtime.tracing.context import NotNative, current, is_ours, refuse, with_targets
 from autograph.runtime.tracing.records import Record
-from autograph.runtime.tracing.values import UNBOUND, Boxed, Choice, Staged, class_of
+from autograph.runtime.tracing.values import UNBOUND, Boxed, Choice, Number, Staged, class_of
 
 DEEPEST_CALLS = 200
 
@@ -107,6 +109,8 @@ def _call_compiled(function: Any, /, *args: Any, **kwargs: Any) -> Any:
             if implementation.function is function:
                 raise  # a helper of a composite, so it is the composite that declines
             declined = f"is not native {reason}"
+    if getattr(function, "__objclass__", None) is np.ndarray and args and isinstance(args[0], Number):
+        function = getattr(np.generic, function.__name__, function)  # a scalar borrows only the staged methods
     return host_rules.call(function, args, kwargs, declined)
 
 

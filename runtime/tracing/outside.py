@@ -36,7 +36,12 @@ _LONGEST_STATIC_SEQUENCE = 32
 _LONGEST_STATIC_OBJECTS = 256
 _STRINGS_TOLERATED = 4  # a few strings are usually modes, which select code; more are data
 _BY_IDENTITY = (type, types.ModuleType, enum.Enum, np.ufunc, np.dtype, types.EllipsisType, types.NoneType)
-_COMPILED = (types.BuiltinFunctionType, types.MethodDescriptorType, types.WrapperDescriptorType, type(np.sum))
+_COMPILED: tuple[type, ...] = (
+    types.BuiltinFunctionType,
+    types.MethodDescriptorType,
+    types.WrapperDescriptorType,
+    type(np.sum),
+)
 _COMPILED += (type(np.random.default_rng),)  # Cython's functions
 
 
@@ -70,7 +75,7 @@ def read(real: Any, source: Value, path: Path) -> Any:
         return Range(*bounds) if cls is range else slice(*bounds)
     elif _is_bound_method(real):
         return _read_method(real, source, path)
-    elif isinstance(real, _BY_IDENTITY + _COMPILED) or registry.is_implemented(real) or _is_library_function(real):
+    elif isinstance(real, (*_BY_IDENTITY, *_COMPILED)) or registry.is_implemented(real) or _is_library_function(real):
         guards.expect_same(source, real, path)
         return real
     return _read_object(real, source, path)

@@ -1,0 +1,185 @@
+"""Solves, inverts and factorises small matrices.
+
+LAPACK takes the large ones, where it is faster, and those so near to singular that rounding decides the outcome.
+Like NumPy, we work in double precision whatever the input.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from autograph.runtime.numpy_ops import operands as ops
+from autograph.runtime.numpy_ops.composing import array_of, ask_numpy, check, decline_if_certain, fresh, known
+from autograph.runtime.tracing.registry import composite, primitive
+
+_LARGEST = 24
+_LEAST_PIVOT = 1e-12  # relative to the largest element
+_SlogdetResult: Any = type(np.linalg.slogdet(np.empty((0, 0))))
+
+
+def _square(a: Any) -> Any:
+    a = array_of(a)
+    if a.ndim < 2:
+        ops.decline("on this array")
+    check(a.shape[-1] == a.shape[-2], np.linalg.LinAlgError, "Last 2 dimensions of the array must be square")
+    decline_if_certain(a.shape[-1] > _LARGEST, "at this size, where LAPACK is faster")
+    return a
+
+
+@primitive()
+def _dtypes(*arrays: Any) -> tuple[Any, Any]:
+    """Of the result, and of the work."""
+    result = np.result_type(*(each.value.dtype if each.value.dtype.kind in "fc" else float for each in arrays))
+    return result, np.result_type(result, np.float64)
+
+
+def _magnitude(x: Any) -> Any:
+    return np.abs(x.real) + np.abs(x.imag) if x.dtype.kind == "c" else np.abs(x)
+
+
+def _succeeds(kernel: Any, a: Any, other: Any) -> Any:
+    """Runs `kernel` on each matrix of a stack, and the matching part of `other`."""
+    if a.shape[-1] > _LARGEST:
+        return False
+    if a.ndim == 2:
+        return kernel(a, other)
+    for index in range(len(a)):
+        if not _succeeds(kernel, a[index], None if other is None else other[index, ...]):
+            return False
+    return True
+
+
+def _swap_rows(matrix: Any, first: int, second: int) -> None:
+    for column in range(matrix.shape[1]):
+        matrix[first, column], matrix[second, column] = matrix[second, column], matrix[first, column]
+
+
+def _triangulate(a: Any, x: Any) -> float:
+    """Gaussian elimination with partial pivoting. Gives the permutation's sign, or 0 for a doubtful pivot."""
+    n, sign, least = len(a), 1.0, _LEAST_PIVOT * np.max(_magnitude(a), initial=0.0)
+    for k in range(n):
+        pivot = k
+        for i in range(k + 1, n):
+            if _magnitude(a[i, k]) > _magnitude(a[pivot, k]):
+                pivot = i
+        if not _magnitude(a[pivot, k]) > least:
+            return 0.0
+        if pivot != k:
+            sign = -sign
+            _swap_rows(a, k, pivot)
+            if x is not None:
+                _swap_rows(x, k, pivot)
+        for i in range(k + 1, n):
+            factor = a[i, k] / a[k, k]
+            for j in range(k + 1, n):
+                a[i, j] -= factor * a[k, j]
+            if x is not None:
+                for j in range(x.shape[1]):
+                    x[i, j] -= factor * x[k, j]
+    return sign
+
+
+def _solve_in_place(a: Any, x: Any) -> bool:
+    if _triangulate(a, x) == 0:
+        return False
+    for k in range(len(a) - 1, -1, -1):
+        for j in range(x.shape[1]):
+            x[k, j] /= a[k, k]
+        for i in range(k):
+            for j in range(x.shape[1]):
+                x[i, j] -= a[i, k] * x[k, j]
+    return True
+
+
+@composite(np.linalg.solve)
+def solve(a: Any, b: Any) -> Any:
+    a, b = _square(a), array_of(b)
+    if b.ndim == 0:
+        ops.decline("on a scalar")
+    dtype, work = _dtypes(a, b)
+    columns = b[:, None] if b.ndim == 1 else b
+    message = "solve: Input operand 1 has a mismatch in its core dimension 0 (size {} is different from {})"
+    check(columns.shape[-2] == a.shape[-1], ValueError, message, columns.shape[-2], a.shape[-1])
+    batch = ops.broadcast_shapes(a.shape[:-2], columns.shape[:-2])
+    x = fresh(np.broadcast_to(columns, batch + columns.shape[-2:]), work)
+    solution = x[..., 0] if b.ndim == 1 else x
+    if _succeeds(_solve_in_place, fresh(np.broadcast_to(a, batch + a.shape[-2:]), work), x):
+        return fresh(solution, dtype)
+    return fresh(ask_numpy(fresh(solution, dtype), np.linalg.solve, fresh(a), fresh(b)))
+
+
+@composite(np.linalg.inv)
+def inv(a: Any) -> Any:
+    a = _square(a)
+    dtype, work = _dtypes(a)
+    x = fresh(np.broadcast_to(np.eye(a.shape[-1]), a.shape), work)
+    if not _succeeds(_solve_in_place, fresh(a, work), x):
+        x[...] = ask_numpy(fresh(x, dtype), np.linalg.inv, fresh(a))
+    return x.astype(dtype, copy=False)
+
+
+def _determinant(a: Any, out: Any) -> Any:
+    product = a.dtype.type(_triangulate(a, None))
+    for k in range(len(a)):
+        product *= a[k, k]
+        if not 1e-290 < _magnitude(product) < 1e290:
+            return False
+    out[()] = product
+    return True
+
+
+@composite(np.linalg.det)
+def det(a: Any) -> Any:
+    a = _square(a)
+    dtype, work = _dtypes(a)
+    products = np.empty(a.shape[:-2], work)
+    if _succeeds(_determinant, fresh(a, work), products):
+        return products.astype(dtype)[()]
+    return ask_numpy(products.astype(dtype)[()], np.linalg.det, fresh(a))
+
+
+@composite(np.linalg.slogdet)
+def slogdet(a: Any) -> Any:
+    a = _square(a)
+    dtype, work = _dtypes(a)
+    products = np.empty(a.shape[:-2], work)
+    succeeded = _succeeds(_determinant, fresh(a, work), products)
+    parts = _SlogdetResult(np.sign(products).astype(dtype), np.log(np.abs(products)).astype(np.finfo(dtype).dtype))
+    return parts if succeeded else ask_numpy(parts, np.linalg.slogdet, fresh(a))
+
+
+def _factorise(a: Any, lower: Any) -> bool:
+    for i in range(len(a)):
+        for j in range(i + 1):
+            rest = a[i, j]
+            for k in range(j):
+                rest -= lower[i, k] * np.conjugate(lower[j, k])
+            if j < i:
+                lower[i, j] = rest / lower[j, j]
+            elif rest.real > _LEAST_PIVOT * np.abs(a[i, i].real):
+                lower[i, i] = np.sqrt(rest.real)
+            else:
+                return False
+    return True
+
+
+@composite(np.linalg.cholesky)
+def cholesky(a: Any, /) -> Any:
+    a = _square(a)
+    dtype, work = _dtypes(a)
+    lower = np.zeros(a.shape, work)
+    if not _succeeds(_factorise, np.asarray(a, work), lower):
+        lower[...] = ask_numpy(fresh(lower, dtype), np.linalg.cholesky, fresh(a))
+    return lower.astype(dtype, copy=False)
+
+
+@composite(np.linalg.matrix_power)
+def matrix_power(a: Any, n: int) -> Any:
+    a = array_of(a)
+    if a.ndim != 2 or type(n) is not int or known(n, "the exponent") < 1:
+        ops.decline("with these arguments")
+    check(a.shape[0] == a.shape[1], np.linalg.LinAlgError, "Last 2 dimensions of the array must be square")
+    if n == 1:
+        return a
+    half = matrix_power(a, n // 2)
+    return half @ half @ a if n % 2 else half @ half
