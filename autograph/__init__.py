@@ -12,9 +12,11 @@ from autograph.runtime.statements import for_stmt, if_stmt, while_stmt
 from autograph.skipping import skip_modules
 
 if TYPE_CHECKING:
+    from autograph.gradients import grad, register_gradient, value_and_grad
     from autograph.exporting import to_onnx
     from autograph.runtime.array_spec import ArraySpec, ScalarSpec
     from autograph.runtime.calling.concrete import ConcreteFunction
+    from autograph.runtime.saving.functions import load, save
     from autograph.runtime.trace_types.base import TraceType
     from autograph.runtime.trace_types.inference import trace_type
     from autograph.runtime.trace_types.structures import RecordType
@@ -27,8 +29,13 @@ _LOADED_ON_USE = {
     "ConcreteFunction": "runtime.calling.concrete",
     "TraceType": "runtime.trace_types.base",
     "RecordType": "runtime.trace_types.structures",
+    "load": "runtime.saving.functions",
+    "save": "runtime.saving.functions",
     "trace_type": "runtime.trace_types.inference",
     "function": "staged",
+    "grad": "gradients",
+    "value_and_grad": "gradients",
+    "register_gradient": "gradients",
     "to_onnx": "exporting",
 }
 
@@ -57,12 +64,17 @@ __all__ = [
     "do_not_convert",
     "for_stmt",
     "function",
+    "grad",
     "if_stmt",
+    "load",
     "register",
+    "register_gradient",
+    "save",
     "skip_modules",
     "to_code",
     "to_graph",
     "to_onnx",
     "trace_type",
+    "value_and_grad",
     "while_stmt",
 ]

@@ -50,6 +50,12 @@ class Frame(NamedTuple):
 
 def call(function: Any, args: Sequence[Any] = (), kwargs: Mapping[str, Any] | None = None) -> Any:
     kwargs = kwargs or {}
+    if interceptor := current().interceptor:
+        return interceptor(function, args, kwargs, lambda: _dispatch(function, args, kwargs))
+    return _dispatch(function, args, kwargs)
+
+
+def _dispatch(function: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
     if isinstance(function, Choice):
         return control.each_option(function, lambda option: call(option, args, kwargs))
     if isinstance(function, types.MethodType):

@@ -45,7 +45,7 @@ class Frontend(Protocol):
     """What the tracer needs to know of source code."""
 
     def convert(self, function: FunctionType) -> Any: ...
-    def undecorated(self, function: Any) -> Any: ...
+    def undecorated(self, function: Any) -> object: ...
     def run_mode(self, function: Any) -> tuple[RunMode, Any] | None: ...
     def is_skipped(self, function: Any) -> bool: ...
 
@@ -93,6 +93,7 @@ class Tracer:
     outlined: dict[Hashable, Any] = field(default_factory=dict)
     contents_read: list[tuple[tuple[Site, str], Kind | None]] = field(default_factory=list)
     unrollable: dict[Value, tuple[Site, Node]] = field(default_factory=dict)  # by the loop's index
+    interceptor: Callable[..., Any] | None = None  # gets each call, and a function that makes it
     loop_began: int = 0
     runs_unconverted: bool = False
     leaks_outside_object: bool = False

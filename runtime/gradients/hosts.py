@@ -1,0 +1,54 @@
+"""What a host call does with the numbers and arrays that it is given."""
+
+import collections
+import heapq
+import operator
+from typing import Any
+
+import numpy as np
+
+from autograph.runtime.graph.ir import Const, Node
+from autograph.runtime.graph.printer import describe
+from autograph.runtime.numpy_ops.composing import numpys_answer
+from autograph.runtime.tracing import boxing, classes, host, values
+
+_CONTAINERS = (list, tuple, dict, collections.deque, collections.OrderedDict, collections.defaultdict)
+_MOVERS = (
+    *(*_CONTAINERS, iter, next, reversed, setattr, object.__setattr__),
+    *(operator.getitem, operator.setitem, operator.delitem, operator.mul),
+    *(heapq.heappush, heapq.heappop, heapq.heappushpop, heapq.heapreplace),
+    *(boxing.make_record, classes.blank_instance, values.assemble),
+)
+_JOINERS = (np.array, np.stack, np.concatenate, np.vstack, np.hstack, np.dstack, np.column_stack)
+_READERS = (print, format, str, repr, str.join, len, bool, isinstance, numpys_answer)
+
+
+def _function(node: Node) -> Any:
+    return node.inputs[0].value if isinstance(node.inputs[0], Const) else None
+
+
+def _is_among(node: Node, functions: tuple[Any, ...]) -> bool:
+    return any(_function(node) is function for function in functions)
+
+
+def only_moves(node: Node) -> bool:
+    """Whether it puts the very same objects into containers or takes them out. Other calls have a `reason`."""
+    is_method = getattr(_function(node), "__objclass__", None) in _CONTAINERS
+    return node.attrs.get("reason") is None and (is_method or _is_among(node, _MOVERS))
+
+
+def joins(node: Node) -> bool:
+    """Whether each element of its result is a copy of one in its first argument, a sequence."""
+    return node.attrs.get("reason") is None and _is_among(node, _JOINERS)
+
+
+def may_write(node: Node) -> bool:
+    is_ours = getattr(_function(node), "__module__", None) == f"{__package__}.ledger"
+    return not (is_ours or only_moves(node) or joins(node) or _is_among(node, _READERS))
+
+
+def name_of(node: Node) -> str:
+    """Of the function that it calls, behind any wrapper of ours."""
+    known = (value.value if isinstance(value, Const) else None for value in node.inputs)
+    function = next(each for each in known if each is not numpys_answer and each is not host._quietly)
+    return "this function" if function is None else f"`{describe(function)}`"
