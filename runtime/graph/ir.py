@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import shutil
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
@@ -154,6 +155,19 @@ class Graph:
                 if node.op == "call" and node.attrs["graph"] not in graphs:
                     graphs.append(node.attrs["graph"])
         return graphs
+
+    def to_dot(self) -> str:
+        """A picture, in Graphviz's language."""
+        from autograph.runtime.graph.picture import draw
+
+        return str(draw(self).source)
+
+    def _repr_mimebundle_(self, **options: Any) -> dict[str, str]:
+        """Jupyter shows the picture if Graphviz is installed, and else the text."""
+        from autograph.runtime.graph.picture import draw
+
+        picture = {"image/svg+xml": draw(self).pipe(format="svg", encoding="utf-8")} if shutil.which("dot") else {}
+        return {"text/plain": str(self), **picture}
 
     def __str__(self) -> str:
         from autograph.runtime.graph.printer import format_graph

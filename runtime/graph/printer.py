@@ -100,21 +100,35 @@ def _view(node: Node, names: Names) -> str:
     return f"{element} for {ranges}" if ranges else element
 
 
-def _lines(block: Block, names: Names, indent: str) -> Iterator[str]:
-    location = None
+def _falls_through(node: Node, owner: Node | None) -> bool:
+    return (
+        node.attrs.get("target") is owner
+        and node.op in ("exit", "repeat")
+        and not node.inputs
+        and (node.op == "repeat" or node.attrs["target"].op != "while")
+    )
+
+
+def _lines(block: Block, owner: Node | None, names: Names, indent: str) -> Iterator[str]:
+    location = owner and owner.location
     for node in block.nodes:
+        if _falls_through(node, owner) and len(block.nodes) > 1:
+            return
         results = f"{names.declare(node.outputs)} = " if node.outputs else ""
-        line = f"{indent}{results}{expression(node, names)}{':' if node.blocks else ''}"
+        text, sides = expression(node, names), node.blocks
+        if node.op == "if":
+            sides = [side for side in sides if not _falls_through(side.nodes[0], node)] or sides
+            if sides[0] is not node.blocks[0]:
+                text = f"{names(node)} not {names(node.inputs[0])}"
+        line = f"{indent}{results}{text}{':' if sides else ''}"
         if node.location and node.location != location and node.op not in ("exit", "repeat"):
             location = node.location
             line += f"  # {os.path.basename(location.file)}:{location.line}"
         yield line
-        for position, inner in enumerate(node.blocks):
+        for position, inner in enumerate(sides):
             if position:
-                if len(inner.nodes) == 1 and inner.nodes[0].attrs.get("target") is node and not node.outputs:
-                    continue
                 yield f"{indent}except {names.join(inner.params)}:" if node.op == "try" else f"{indent}else:"
-            yield from _lines(inner, names, indent + "    ")
+            yield from _lines(inner, node, names, indent + "    ")
 
 
 def format_graph(graph: Graph) -> str:
@@ -124,5 +138,5 @@ def format_graph(graph: Graph) -> str:
         head = f"graph {function.name}({names.declare(function.inputs)})"
         if function.captures:
             head += f" capturing ({names.declare(function.captures)})"
-        functions.append("\n".join([head + ":", *_lines(function.body, names, "    ")]))
+        functions.append("\n".join([head + ":", *_lines(function.body, None, names, "    ")]))
     return "\n\n".join(functions)

@@ -50,7 +50,7 @@ def has_plain_instances(cls: type) -> bool:
 def is_traceable(cls: Any) -> bool:
     """Whether `construct` can stand for calling the class."""
     if is_named_tuple(cls):
-        return next(base for base in cls.__mro__ if "__new__" in vars(base)).__bases__ == (tuple,)
+        return getattr(owner_of(cls, "__new__"), "__bases__", None) == (tuple,)
     is_ordinary = type(cls).__call__ is type.__call__ and cls.__new__ in (object.__new__, types.SimpleNamespace.__new__)
     is_complete = not getattr(cls, "__abstractmethods__", None) and not hasattr(cls, "__del__")
     return cls is not object and is_ordinary and is_complete and has_plain_instances(cls)

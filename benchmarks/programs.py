@@ -1,0 +1,105 @@
+"""Plain NumPy programs that Numba also accepts as written, each with arguments for a size."""
+
+import numpy as np
+
+
+def _normal(seed, *shape):
+    return np.random.default_rng(seed).normal(size=shape)
+
+
+def life(board, generations):
+    for _ in range(generations):
+        rows = board[:-2] + board[1:-1] + board[2:]
+        near = rows[:, :-2] + rows[:, 1:-1] + rows[:, 2:]
+        alive = (near == 3) | ((near == 4) & (board[1:-1, 1:-1] == 1))
+        if not alive.any():
+            break
+        board[1:-1, 1:-1] = alive
+    return board
+
+
+def lasso(features, targets, penalty, steps):
+    weights = np.zeros(features.shape[1])
+    for _ in range(steps):
+        moved = weights - 0.1 * (features.T @ (features @ weights - targets)) / len(targets)
+        shrunk = np.sign(moved) * np.maximum(np.abs(moved) - penalty, 0.0)
+        if np.abs(shrunk - weights).max() < 1e-12:
+            break
+        weights = shrunk
+    return weights
+
+
+def sinkhorn(cost, steps):
+    kernel = np.exp(-cost)
+    left, right = np.ones(len(cost)), np.ones(len(cost))
+    for _ in range(steps):
+        left = 1.0 / (kernel @ right)
+        right = 1.0 / (left @ kernel)
+    return left.reshape(-1, 1) * kernel * right
+
+
+def kepler(mean_anomaly, eccentricity):
+    anomaly = mean_anomaly.copy()
+    while True:
+        step = (anomaly - eccentricity * np.sin(anomaly) - mean_anomaly) / (1 - eccentricity * np.cos(anomaly))
+        anomaly -= step
+        if np.abs(step).max() < 1e-10:
+            return anomaly
+
+
+def option_price(spot, strike, levels):
+    up = np.exp(0.2 / np.sqrt(levels))
+    chance = (1 - 1 / up) / (up - 1 / up)
+    prices = spot * up ** (2.0 * np.arange(levels + 1) - levels)
+    values = np.maximum(strike - prices, 0.0)
+    for _ in range(levels):
+        prices = prices[:-1] * up
+        values = np.maximum(chance * values[1:] + (1 - chance) * values[:-1], strike - prices)
+    return values[0]
+
+
+def forward_algorithm(observations, transition, emission):
+    belief, log_likelihood = np.ones(len(transition)) / len(transition), 0.0
+    for observation in observations:
+        belief = (belief @ transition) * emission[observation]
+        total = belief.sum()
+        belief = belief / total
+        log_likelihood += np.log(total)
+    return log_likelihood
+
+
+def nearest_neighbours(points):
+    nearest = np.zeros(len(points), np.int64)
+    for i in range(len(points)):
+        distances = ((points - points[i]) ** 2).sum(axis=1)
+        distances[i] = np.inf
+        nearest[i] = distances.argmin()
+    return nearest
+
+
+def count_inversions(values):
+    count = 0
+    for i in range(len(values)):
+        for j in range(i):
+            if values[j] > values[i]:
+                count += 1
+    return count
+
+
+def _hidden_markov(states):
+    transition = np.exp(_normal(0, states, states))
+    observations = np.random.default_rng(1).integers(0, 6, 2000)
+    return observations, transition / transition.sum(axis=1, keepdims=True), np.exp(_normal(2, 6, states)) / 6
+
+
+# function: (arguments for a size, the small size, the large size)
+PROGRAMS = {
+    life: (lambda n: ((_normal(0, n, n) > 0.4).astype(np.int64), np.int64(30)), 20, 700),
+    lasso: (lambda n: (_normal(0, 5 * n, n), _normal(1, 5 * n), np.float64(1e-3), np.int64(100)), 6, 300),
+    sinkhorn: (lambda n: (np.abs(_normal(0, n, n)), np.int64(100)), 7, 600),
+    kepler: (lambda n: (_normal(0, n), np.float64(0.6)), 30, 300_000),
+    option_price: (lambda n: (np.float64(100), np.float64(105), np.int64(n)), 40, 4000),
+    forward_algorithm: (_hidden_markov, 5, 120),
+    nearest_neighbours: (lambda n: (_normal(0, n, 3),), 25, 2000),
+    count_inversions: (lambda n: (_normal(0, n),), 40, 1500),
+}
