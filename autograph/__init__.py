@@ -12,8 +12,8 @@ from autograph.runtime.statements import for_stmt, if_stmt, while_stmt
 from autograph.skipping import skip_modules
 
 if TYPE_CHECKING:
-    from autograph.gradients import grad, register_gradient, value_and_grad
     from autograph.exporting import to_onnx
+    from autograph.gradients import grad, register_gradient, value_and_grad
     from autograph.runtime.array_spec import ArraySpec, ScalarSpec
     from autograph.runtime.calling.concrete import ConcreteFunction
     from autograph.runtime.saving.functions import load, save

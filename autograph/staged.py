@@ -7,11 +7,11 @@ from collections.abc import Callable, Mapping, Sequence
 from types import MethodType
 from typing import Any, Concatenate, Generic, ParamSpec, Protocol, Self, TypeVar, overload
 
-from autograph import staging_source
+from autograph import pickling, staging_source
 from autograph.conversion import is_disabled
 from autograph.runtime import numpy_ops, python_ops  # noqa: F401  (they register their implementations)
 from autograph.runtime.calling import parameters
-from autograph.runtime.calling.cache import BACKENDS, MOST_TRACES, Cache, fits
+from autograph.runtime.calling.cache import MOST_TRACES, Cache, check_backend, fits
 from autograph.runtime.calling.concrete import ConcreteFunction
 from autograph.runtime.calling.methods import BoundFunction
 from autograph.runtime.calling.signatures import Signature
@@ -98,6 +98,13 @@ class Function(Generic[P, R]):
     def __repr__(self) -> str:
         return f"<staged {self.python_function!r}>"
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return pickling.reduce(self)
+
+    @functools.cached_property
+    def _for_pickle(self) -> Callable[..., Any]:
+        return pickling.findable_copy(self.python_function, "_for_pickle")
+
     def get_concrete_function(self, /, *args: Any, **kwargs: Any) -> ConcreteFunction:
         """The function for arguments of exactly these types. A spec stands for any value that fits it.
 
@@ -108,7 +115,7 @@ class Function(Generic[P, R]):
         else:
             concrete = self._declared
             concrete.signature.check(self._name, args, kwargs)
-        concrete.captured_values()  # traces now, so that an error comes from here
+        concrete.current()  # traces now, so that an error comes from here
         return concrete
 
     def concrete_method(self, instance: object, args: Sequence[Any], kwargs: Mapping[str, Any]) -> ConcreteFunction:
@@ -119,22 +126,23 @@ class Function(Generic[P, R]):
             signature = parameters.declared_signature(method, self.input_signature)
             signature.check(self._name, args, kwargs)
         concrete = self._new_concrete(method, signature)
-        concrete.kept_alive = signature.placeholders()
-        concrete.captured_values()
+        concrete.current()
         return concrete
 
     def _concrete_for(self, signature: Signature, values: Sequence[Any]) -> ConcreteFunction:
         def make() -> ConcreteFunction:
             traces = self._cache_for(signature.keywords).traces
             known = next((trace for trace in traces if _is_exact(trace) and fits(trace, values)), None)
-            concrete = self._new_concrete(self.python_function, signature, known)
-            concrete.kept_alive = signature.placeholders()
-            return concrete
+            return self._new_concrete(self.python_function, signature, known)
 
         return make() if signature.holds_objects else _remembered(self._concrete, signature, make)
 
     def _new_concrete(
-        self, function: Callable[..., Any], signature: Signature, trace: Trace | None = None
+        self,
+        function: Callable[..., Any],
+        signature: Signature,
+        trace: Trace | None = None,
+        keeps_examples: bool = True,
     ) -> ConcreteFunction:
         history: History = {}  # its own, so that what other calls passed does not loosen its types
 
@@ -144,7 +152,7 @@ class Function(Generic[P, R]):
                 self._cache_for(signature.keywords).add(made)
             return made
 
-        concrete = ConcreteFunction(self._name, signature, self.backend, make_trace, trace)
+        concrete = ConcreteFunction(self._name, signature, self.backend, make_trace, trace, keeps_examples)
         if function is self.python_function and self.input_signature is not None:
             concrete.call_while_tracing = self._inline
         return concrete
@@ -152,7 +160,8 @@ class Function(Generic[P, R]):
     def _call_declared_method(self, receiver: object, /, *args: Any, **kwargs: Any) -> Any:
         def make() -> ConcreteFunction:
             specs = [InstanceType(receiver), *(self.input_signature or ())]
-            return self._new_concrete(self.python_function, parameters.declared_signature(self.python_function, specs))
+            signature = parameters.declared_signature(self.python_function, specs)
+            return self._new_concrete(self.python_function, signature, keeps_examples=False)
 
         if is_tracing():
             return self._inline((receiver, *args), kwargs)
@@ -224,8 +233,7 @@ def function(
         backend: What runs the graph.
         input_signature: One spec for each parameter. It fixes one trace, to which arguments are converted.
     """
-    if backend not in BACKENDS:
-        raise ValueError(f"backend is one of {', '.join(map(repr, BACKENDS))}, not {backend!r}")
+    check_backend(backend)
     if not isinstance(input_signature, list | tuple | None):
         raise TypeError(f"input_signature is a list with one spec for each parameter, not {input_signature!r}")
     if fn is None:

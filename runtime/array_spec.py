@@ -9,7 +9,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import DTypeLike
 
-from autograph.runtime.graph.types import PYTHON_SCALARS, ArrayType, DType
+from autograph.runtime.graph.types import INT_MAX, INT_MIN, PYTHON_SCALARS, ArrayType, DType
 from autograph.runtime.graph.ufunc_loops import is_native_dtype
 from autograph.runtime.trace_types.base import Leaf, TraceType
 
@@ -99,7 +99,8 @@ class ScalarSpec(Leaf, tag="scalar"):
         return self if other.widened() == self else None
 
     def cast(self, value: Any, path: str = "the value") -> Any:
-        if type(value) is self.cls and (self.cls is not int or -(2**63) <= value < 2**63):
+        is_too_large = isinstance(value, int) and not INT_MIN <= value <= INT_MAX
+        if type(value) is self.cls and not is_too_large:
             return value
         array = _converted(value, np.dtype(self.cls))
         if array is None or array.ndim:

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from numpy._core.umath import _extobj_contextvar  # type: ignore[attr-defined]
+from numpy._core.umath import _extobj_contextvar
 
 from autograph.runtime.errors import StagingError
 from autograph.runtime.graph.builder import Builder, boxed
@@ -17,7 +17,7 @@ from autograph.runtime.graph.ir import Value
 from autograph.runtime.tracing.context import is_tracing
 
 _error_state = _extobj_contextvar.get
-_accepted = [None]
+_accepted: list[object] = [None]
 
 
 def may_run(name: str) -> bool:

@@ -77,6 +77,11 @@ class _Attempts(threading.local):
 _attempts = _Attempts()
 
 
+def check_backend(backend: str) -> None:
+    if backend not in BACKENDS:
+        raise ValueError(f"backend is one of {', '.join(map(repr, BACKENDS))}, not {backend!r}")
+
+
 def inputs_of(trace: Trace, args: Sequence[Any]) -> list[Any]:
     """The objects that the graph takes, for a call that fits the trace. Raises `GuardMiss` for any other."""
     if len(args) != len(trace.guards.body.params):

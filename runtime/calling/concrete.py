@@ -7,9 +7,10 @@ import operator
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from autograph.runtime.calling import explaining, linking
+from autograph.runtime.calling import explaining, freezing, pruning
 from autograph.runtime.calling.cache import Cache, MakeTrace, fits, inputs_of
 from autograph.runtime.calling.signatures import Signature
+from autograph.runtime.calling.writes import written_inputs
 from autograph.runtime.graph.builder import boxed
 from autograph.runtime.graph.ir import Graph
 from autograph.runtime.graph.types import OBJECT
@@ -38,12 +39,13 @@ class ConcreteFunction:
         backend: str,
         make_trace: MakeTrace | None,
         trace: Trace | None = None,
+        keeps_examples: bool = True,
     ) -> None:
         """Without `make_trace`, it has `trace` alone."""
         self.__name__ = name
         self.signature = signature
         self.backend = backend
-        self.kept_alive: object = None  # the objects that its types refer to weakly
+        self._kept_alive = signature.placeholders() if keeps_examples else None  # its types refer to them weakly
         self.call_while_tracing: Callable[[Sequence[Any], Mapping[str, Any]], Any] = self._call_on_host
         self._make_trace = make_trace
         self._trace = trace
@@ -57,7 +59,7 @@ class ConcreteFunction:
     @property
     def trace(self) -> Trace:
         """For the outside state as it is now."""
-        return self._current()[0]
+        return self.current()[0]
 
     @property
     def graph(self) -> Graph:
@@ -65,15 +67,39 @@ class ConcreteFunction:
 
     def captured_values(self) -> list[Any]:
         """The real object for each of `graph.captures`, as it is now."""
-        trace, objects = self._current()
+        trace, objects = self.current()
         return objects[len(trace.graph.inputs) :]
 
     def explain(self) -> str:
         """The user's lines that run on the host, and why; "" if there are none. Paths that must raise are left out."""
         return explaining.explain(self.graph)
 
-    def _current(self) -> tuple[Trace, list[Any]]:
+    def freeze(self) -> ConcreteFunction:
+        """A function in which the outside state, as it is now, is constant, and what follows from it is computed."""
+        return ConcreteFunction(self.__name__, self.signature, self.backend, None, freezing.frozen(*self.current()))
+
+    def prune(self, feeds: Any, fetches: Any) -> ConcreteFunction:
+        """The part of the graph that computes `fetches` from `feeds`, which the new function takes by position.
+
+        Args:
+            feeds: Values of `graph`, or names of its variables: one, or a sequence.
+            fetches: Likewise, in any nest of tuples, lists and dicts, which the result then has.
+        """
+        cut = pruning.Cut(self._trace or self.trace, feeds, fetches)
+        pruned = ConcreteFunction(self.__name__, cut.signature, self.backend, lambda args: cut.of(self.trace))
+        pruned.current()
+        return pruned
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        from autograph.runtime.saving import functions
+
+        return functions.unpickled, (functions.to_bytes(self), self.backend)
+
+    def current(self) -> tuple[Trace, list[Any]]:
+        """`trace`, and an object for each of its inputs: an example, or for a capture the real one."""
         examples = self.signature.examples()
+        if self._trace and not self._make_trace:
+            return self._trace, self._inputs_of_only_trace(examples)
         if self._trace:
             with contextlib.suppress(GuardMiss):
                 return self._trace, inputs_of(self._trace, examples)
@@ -82,12 +108,18 @@ class ConcreteFunction:
         self._cache.add(trace)
         return trace, inputs_of(trace, examples)
 
+    def _inputs_of_only_trace(self, args: Sequence[Any]) -> list[Any]:
+        assert self._trace
+        try:
+            return inputs_of(self._trace, args)
+        except GuardMiss as miss:
+            raise TypeError(
+                f"{self.__name__}() is frozen or loaded, so it cannot be traced again, yet {miss}"
+            ) from None
+
     def _trace_for_call(self, args: Sequence[Any]) -> Trace:
         if self._make_trace is None:
-            try:
-                inputs_of(self.trace, args)
-            except GuardMiss as miss:
-                raise TypeError(f"{self.__name__}() cannot be traced again, and since it was traced, {miss}") from None
+            self._inputs_of_only_trace(args)
             return self.trace
         pairs = zip(self.signature.types, args, strict=True)
         trace = self._make_trace([type.placeholder() if type.leaf_types() else arg for type, arg in pairs])
@@ -112,7 +144,7 @@ class ConcreteFunction:
 
     def _refuse_lost_writes(self, args: Sequence[Any], cast: Sequence[Any]) -> None:
         trace = self._trace or self._cache.trace_for(cast)[0]
-        written = linking.written_inputs(trace.graph, by_host_calls=False)
+        written = written_inputs(trace.graph, escapes=())
         for position, each in enumerate(trace.inputs):
             index = each.path.argument
             if index is not None and cast[index] is not args[index] and (position in written or each.type == OBJECT):

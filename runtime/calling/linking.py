@@ -6,10 +6,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from autograph.runtime.calling import ambient
+from autograph.runtime.calling.writes import written_inputs
 from autograph.runtime.graph.builder import Builder, as_value
 from autograph.runtime.graph.dead_code import remove_dead_code
 from autograph.runtime.graph.ir import Graph, Node, Value
-from autograph.runtime.graph.ops import OPS, Effect, dense_axes
+from autograph.runtime.graph.ops import dense_axes
 from autograph.runtime.graph.rewrite import Rewriter, finish
 from autograph.runtime.graph.types import INT, OBJECT, ArrayType, Type
 from autograph.runtime.tracing.guards import GuardMiss
@@ -43,31 +44,6 @@ def _unknown_count(type: Type) -> int:
 def unknown_count(trace: Trace) -> int:
     """How many sizes, numbers and objects a trace leaves open."""
     return sum(_unknown_count(each.type) for each in trace.inputs)
-
-
-def written_inputs(graph: Graph, by_host_calls: bool = True) -> list[int]:
-    """The positions of the array parameters that a write may reach."""
-    sources: dict[Value, list[Value]] = {}
-    pending: list[Value] = []
-    for function in graph.with_callees():
-        for node in function.body.walk():
-            arrays = [value for value in node.inputs if value.is_array]
-            if node.op in ("view", "part", "reshape"):
-                sources[node.outputs[0]] = arrays
-            elif node.op in ("while", "for", "exit", "repeat"):
-                target = node.attrs.get("target", node)
-                for receiver in (*target.outputs, *target.blocks[0].params):
-                    sources.setdefault(receiver, []).extend(arrays)
-            elif node.op == "call" or (node.op == "box" and by_host_calls):
-                pending += arrays
-            elif node.op in OPS and OPS[node.op].effect is Effect.WRITES:
-                pending.append(node.inputs[0])
-    reached = set()
-    while pending:
-        if (value := pending.pop()) not in reached and value.is_array:
-            reached.add(value)
-            pending += sources.get(value, ())
-    return [position for position, param in enumerate(graph.body.params) if param in reached]
 
 
 def _pairs(trace: Trace, written: Sequence[int]) -> list[tuple[int, int]]:

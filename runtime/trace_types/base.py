@@ -7,6 +7,8 @@ import reprlib
 from collections.abc import Iterator, Sequence
 from typing import Any, ClassVar, Self
 
+import numpy as np
+
 
 class TraceType(abc.ABC):
     """A set of values that one trace can serve. A subclass must be immutable, with equality and a hash.
@@ -62,7 +64,7 @@ class TraceType(abc.ABC):
         return self.unflatten(leaf.example() for leaf in self.leaf_types())
 
     def misfit(self, value: Any, path: str) -> TypeError:
-        is_array = hasattr(value, "dtype") and getattr(value, "ndim", 0)
+        is_array = isinstance(value, np.ndarray)
         given = f"{value.dtype}{list(value.shape)}" if is_array else reprlib.repr(value)
         return TypeError(f"{path} must be {self}, not {given} ({type(value).__name__})")
 

@@ -24,12 +24,18 @@ def encode(cls: type) -> Any:
     return [cls.__module__, cls.__qualname__, is_named_tuple(cls), list(fields_of(cls) or ())]
 
 
-def decode(data: Any) -> type:
-    """The class itself if its module is already imported, and otherwise one with the same name and fields."""
-    module, name, is_tuple, fields = data
+def imported(module: str, name: str) -> Any:
+    """What has this qualified name, or `None`. It imports nothing."""
     found: Any = sys.modules.get(module)
     for part in name.split("."):
         found = getattr(found, "__dict__", {}).get(part)
+    return found
+
+
+def decode(data: Any) -> type:
+    """The class itself if its module is already imported, and otherwise one with the same name and fields."""
+    module, name, is_tuple, fields = data
+    found = imported(module, name)
     if fields_of(found) == tuple(fields) and is_named_tuple(found) == is_tuple:
         cls: type = found
         return cls

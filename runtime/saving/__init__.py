@@ -1,0 +1,1 @@
+"""Saves a concrete function as one file, and loads it. `docs/saving.md` describes the format."""
