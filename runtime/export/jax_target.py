@@ -11,6 +11,8 @@ from autograph.runtime.export import elementwise
 from autograph.runtime.export.target import Branch, Operand, Size, Target, Tensor
 from autograph.runtime.graph.types import ArrayType, DType
 
+_hidden_from_xla: Callable[[Any], Any] = lax.optimization_barrier
+
 _ORDER = "equal less less_equal maximum minimum"
 _BITWISE = "bitwise_and bitwise_or bitwise_xor invert"
 _ARITHMETIC = "add subtract multiply negative absolute"
@@ -37,7 +39,7 @@ _FUNCTIONS |= {
     ("erf", "f"): lax.erf,
     ("erfc", "f"): lax.erfc,
     # XLA multiplies by the reciprocal of a divisor that it sees to be constant or broadcast, which rounds twice.
-    ("divide", "f"): lambda a, b: lax.div(a, lax.optimization_barrier(b)),
+    ("divide", "f"): lambda a, b: lax.div(a, _hidden_from_xla(b)),
 }
 _REDUCTIONS: dict[str, Callable[..., Any]] = {
     "add": jnp.sum,

@@ -79,8 +79,8 @@ class _Lowering(Operations):
     def _survey(self, block: Block, owner: Node | None) -> None:
         last = block.nodes[-1]
         if last.op in ("exit", "repeat"):
-            target = last.attrs["target"]
-            if target is not owner or (last.op, target.op) == ("exit", "while"):
+            target: Node = last.attrs["target"]
+            if (last.op, target.op) == ("exit", "while") or target is not owner:
                 self._far_jumps.add(last)
                 self._jump_numbers.setdefault((last.op, target), len(self._jump_numbers) + 1)
         if ending := Failure.ending(block):
@@ -156,7 +156,9 @@ class _Lowering(Operations):
         for position, node in enumerate(nodes):
             with refusing_at(node.location, self.target.name):
                 if node.op in ("try", "call"):
-                    raise Inexpressible("recursion" if node.op == "call" else "a `try` around code on the host")
+                    raise Inexpressible(
+                        "recursion" if node.op == "call" else "a `try` that keeps or passes on an exception"
+                    )
                 if node.blocks:
                     if self._control(node, nodes[position + 1 :]):
                         return

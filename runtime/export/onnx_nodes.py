@@ -69,8 +69,14 @@ class NodeWriter:
         self._scopes.append([])
         outputs = fill()
         nodes = self._scopes.pop()
-        # A graph may not return a value of an enclosing graph, nor one value twice.
-        nodes += [helper.make_node("Identity", [value], [output.name]) for value, output in outputs]
+        # A graph may not return a value of an enclosing graph, nor one value twice. But `Identity` may cost a copy.
+        own = {name for node in nodes for name in node.output} if self._scopes else set()
+        for value, output in outputs:
+            if value in own:
+                own.remove(value)
+                output.name = value
+            else:
+                nodes.append(helper.make_node("Identity", [value], [output.name]))
         declared = [output for _, output in outputs]
         return helper.make_graph(_needed(nodes, {output.name for output in declared}), name, inputs, declared)
 

@@ -124,8 +124,8 @@ class OnnxTarget(Target):
         if not cut:
             return x
         ends = [starts[a] + (sizes[a] if steps[a] == 1 else sizes[a] * steps[a]) for a in cut]
-        operands = map(self._vector, ([starts[a] for a in cut], ends, cut, [steps[a] for a in cut]))
-        return self._emit("Slice", [x, *operands], x.dtype, static_shape(sizes))
+        operands: list[Sequence[Size]] = [[starts[a] for a in cut], ends, cut, [steps[a] for a in cut]]
+        return self._emit("Slice", [x, *map(self._vector, operands)], x.dtype, static_shape(sizes))
 
     def take(self, x: Tensor, index: Tensor) -> Tensor:
         return self._emit("Gather", [x, index], x.dtype, index.shape + x.shape[1:])

@@ -47,7 +47,7 @@ class Operations:
             return variable.type
         name = f"`{variable.name}`" if variable.name else "a value"
         if variable.type == OBJECT:
-            raise Inexpressible(f"{name} that is a Python object when the graph runs", "use numbers and arrays")
+            raise Inexpressible(f"{name}, which is a Python object when the graph runs", "use numbers and arrays")
         if None in variable.shape and not self.target.has_dynamic_sizes:
             raise Inexpressible(
                 f"the size of {name}, which depends on data", "keep a fixed size, and mask it with `np.where`"
@@ -90,6 +90,8 @@ class Operations:
             name = getattr(function, "__name__", None)
             called = f"`{name}`" if name and not name.startswith("_") else "Python"
             raise Inexpressible(f"a call of {called} on the host", "move it out of the staged function")
+        if node.op in ("box", "tuple"):  # what uses the object is refused, which says more
+            return
         for output in node.outputs:
             self.type_of(output)
         if OPS[node.op].effect is Effect.WRITES:

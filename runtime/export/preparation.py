@@ -7,10 +7,11 @@ from autograph.runtime.export.buffers import Origins
 from autograph.runtime.export.refusals import Inexpressible, refusing_at
 from autograph.runtime.graph.builder import Builder, Operand, as_value
 from autograph.runtime.graph.dead_code import remove_dead_code
-from autograph.runtime.graph.ir import Const, Graph, Node, Value
+from autograph.runtime.graph.ir import Block, Const, Graph, Node, Value
 from autograph.runtime.graph.ops import split_view
 from autograph.runtime.graph.rewrite import Rewriter, finish
 from autograph.runtime.graph.types import ScalarType, Type
+from autograph.runtime.passes.masks import Masks
 
 
 class Argument(NamedTuple):
@@ -27,8 +28,11 @@ def strided_params(graph: Graph, arguments: Sequence[Argument]) -> set[Value]:
 
 
 def prepared(graph: Graph, arguments: Sequence[Argument], target: str) -> Graph:
-    special = _copied(graph, arguments, Rewriter(Builder(Graph(graph.name).body)))
-    return _copied(special, arguments, _MemoryFolder(special, arguments, target))
+    graph = _copied(graph, arguments, _Simplifier(Builder(Block())))
+    graph = _copied(graph, arguments, _MemoryFolder(graph, arguments, target))
+    _branch_on_caught_checks(graph)
+    Masks(graph).run()  # so that `x[mask] += 1` and `x[mask].sum()` need no size from data
+    return _copied(graph, arguments, Rewriter(Builder(Block())))
 
 
 def _copied(graph: Graph, arguments: Sequence[Argument], rewriter: Rewriter) -> Graph:
@@ -44,11 +48,36 @@ def _copied(graph: Graph, arguments: Sequence[Argument], rewriter: Rewriter) -> 
     return copy
 
 
+def _branch_on_caught_checks(graph: Graph) -> None:
+    """Makes an `if` of each `try` that cannot fail, or that holds one check and ignores the exception's object."""
+    used = {value for node in graph.body.walk() for value in node.inputs}
+    for node in graph.body.walk():
+        if node.op == "try":
+            body, handler = node.blocks
+            *steps, last = body.nodes
+            if not steps or ([step.op for step in steps] == ["check"] and used.isdisjoint(handler.params)):
+                node.op, node.inputs = "if", steps[0].inputs[:1] if steps else [as_value(True)]
+                body.nodes, handler.params = [last], []
+
+
+class _Simplifier(Rewriter):
+    def operation(self, node: Node, inputs: list[Value]) -> Value | None:
+        b = self.builder
+        if node.op == "poll":  # no signal is handled inside a target
+            return None
+        if node.op == "load" and (source := inputs[0].node) and source.op == "compress":
+            # The first bad index of an array, which an `IndexError` quotes, needs no size from data.
+            if isinstance(inputs[1], Const) and inputs[1].value == 0 and b.block.nodes[-1:] == [source]:
+                array, mask = (b.emit("reshape", each, b.product(*b.dims(each))) for each in source.inputs[:2])
+                return b.emit("load", array, b.emit("reduce", mask, name="argmax", axes=(0,)))
+        return super().operation(node, inputs)
+
+
 class _MemoryFolder(Rewriter):
     """Answers `stride` and `writeable`, which a tensor has no notion of, as NumPy would."""
 
     def __init__(self, graph: Graph, arguments: Sequence[Argument], target: str) -> None:
-        super().__init__(Builder(Graph(graph.name).body))
+        super().__init__(Builder(Block()))
         self._arguments: Mapping[Value, Argument] = dict(zip(graph.body.params, arguments, strict=True))
         self._origins = Origins(graph, strided_params(graph, arguments))
         self._target = target
@@ -87,6 +116,8 @@ class _MemoryFolder(Rewriter):
     def _is_writeable(self, array: Value) -> bool:
         if self._is_read_only(self._origins.origin(array)):
             return False
+        if view := self._origins.view_node(array):
+            return self._is_writeable(view.inputs[0])
         if any(map(self._is_read_only, self._origins.ancestors(array))):
             raise Inexpressible("a write to an array that is read-only on some paths", "copy that array first")
         return True
