@@ -1,0 +1,1 @@
+"""Control flow on JAX's tracers."""

@@ -1,0 +1,1 @@
+"""Control flow on TensorFlow's tensors, variables and datasets, inside `tf.function`."""

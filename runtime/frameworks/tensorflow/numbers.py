@@ -1,0 +1,48 @@
+"""A staged Python number. TensorFlow promotes no dtypes, so a plain tensor would not do: `total / count` would fail."""
+
+from typing import Any
+
+import tensorflow as tf
+
+from autograph.runtime.frameworks.array_type import widest_kind
+from autograph.runtime.frameworks.numbers import StagedNumber
+
+_DEFAULT_DTYPES = {bool: tf.bool, int: tf.int32, float: tf.float32, complex: tf.complex128}
+
+
+def kind_of(dtype: Any) -> type | None:
+    kinds = {bool: dtype.is_bool, int: dtype.is_integer, float: dtype.is_floating, complex: dtype.is_complex}
+    return next((kind for kind, holds in kinds.items() if holds), None)
+
+
+# This base makes TensorFlow convert one that it finds in a list, as in `tf.zeros([count, 3])`.
+class Number(StagedNumber, tf.__internal__.types.Tensor):  # type: ignore[misc]
+    """Holds 64 bits, and converts to the dtype that TensorFlow would give the Python number."""
+
+    shape = tf.TensorShape(())
+
+    def __init__(self, tensor: Any, kind: type) -> None:
+        self.tensor, self.kind = tensor, kind
+
+    @property
+    def dtype(self) -> Any:
+        return _DEFAULT_DTYPES[self.kind]
+
+    def __bool__(self) -> bool:
+        return bool(self.tensor)
+
+    def __index__(self) -> int:
+        return int(self.tensor.__index__())
+
+    def __repr__(self) -> str:
+        return f"<staged {self.kind.__name__}>"
+
+
+def _to_tensor(number: Number, dtype: Any = None, name: str | None = None, as_ref: bool = False) -> Any:
+    dtype = dtype or number.dtype
+    if (kind := kind_of(dtype)) is None or widest_kind(kind, number.kind) is not kind:
+        raise TypeError(f"cannot convert a Python {number.kind.__name__} to {dtype.name}")
+    return tf.cast(number.tensor, dtype, name=name)
+
+
+tf.register_tensor_conversion_function(Number, _to_tensor)

@@ -1,0 +1,1 @@
+"""Control flow on PyTorch's tensors, under `torch.export.export`."""
