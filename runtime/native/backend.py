@@ -26,7 +26,7 @@ def compile_entry(graph: Graph, otherwise: Callable[..., Any]) -> Callable[..., 
     unit = lower(graph, otherwise)
     code = engine.load(unit.module)
     name = graph.name.encode()
-    address_of_name = ctypes.cast(name, ctypes.c_void_p).value
+    address_of_name = ctypes.cast(ctypes.c_char_p(name), ctypes.c_void_p).value
     definition = struct.pack("PPiP", address_of_name, code.address(ENTRY), METH_FASTCALL_KEYWORDS, 0)
     builtin: Callable[..., Any] = _new_builtin(definition, (definition, name, code, *unit.kept_alive), None)
     return builtin

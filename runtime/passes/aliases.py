@@ -1,5 +1,6 @@
 """Which arrays may share memory, and what each node reads and writes. Every pass asks here."""
 
+import math
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Iterator
 from typing import NamedTuple
@@ -57,11 +58,21 @@ def arrays_read(node: Node) -> list[Value]:
     return [value for value in node.inputs[skipped:] if value.is_array]
 
 
+def _numbered(graph: Graph) -> Iterator[tuple[int, int, Node]]:
+    """Each node with its age, from 1, and the least age of those that may run after it: a loop goes back."""
+    loop_start = loop_end = 0
+    for age, node in enumerate(graph.body.walk(), 1):
+        if age > loop_end and node.op in ("for", "while"):
+            loop_start, loop_end = age, age + sum(1 for _ in node.blocks[0].walk())
+        yield age, loop_start if age <= loop_end else age, node
+
+
 class Changes(NamedTuple):
     """What a node may change, with all that is inside it."""
 
     arrays: tuple[Value, ...] = ()
-    runs_unknown_code: bool = False
+    last_unknown_code: int = 0
+    """The age of its last `host` or `call` node, if it has one."""
 
 
 class Aliases:
@@ -75,25 +86,30 @@ class Aliases:
         self._sites: dict[Value, Sites] = {param: frozenset([_ANYWHERE]) for param in graph.body.params}
         self._changes: dict[Node, Changes] = {}
         flows: defaultdict[Value, list[Value]] = defaultdict(list)
-        escaping: list[Value] = []
+        escaping: list[tuple[int, Value]] = []
+        self._call_age: dict[Node, int] = {}
+        self._last_arrival = 0  # of an array from `_ANYWHERE`
         written: list[Value] = []
-        for age, node in enumerate(graph.body.walk()):
+        for age, earliest, node in _numbered(graph):
             for output in node.outputs:
                 self._age[output] = age
                 if output.is_array and node.op in ("unbox", "call"):
                     region = node.attrs.get("region")
                     self._sites[output] = frozenset([_ANYWHERE if region is None else region])
+                    self._last_arrival = age if region is None else self._last_arrival
+            if node.op in ("host", "call"):
+                self._call_age[node] = age
             for value, receiver in transfers(node):
                 if receiver.is_array:
                     self._sites.setdefault(receiver, frozenset())
                     self._age.setdefault(receiver, age)
                     flows[base_of(value)].append(receiver)
             if node.op in ESCAPES:
-                escaping += (value for value in node.inputs if value.is_array)
+                escaping += ((earliest, value) for value in node.inputs if value.is_array)
             written += arrays_written(node)
         self._passed = frozenset(flows)
         self._propagate(flows)
-        self._escaped = self._all_sites(escaping)
+        self._escaped = {site: age for age, array in reversed(escaping) for site in self.sites(array)}
         self._written = self._all_sites(written)
 
     def _propagate(self, flows: dict[Value, list[Value]]) -> None:
@@ -119,9 +135,11 @@ class Aliases:
         """Whether the memory may have come from Python."""
         return any(not isinstance(site, Value) for site in self.sites(array))
 
-    def is_exposed(self, array: Value) -> bool:
-        """Whether Python may reach the memory at some time."""
-        return self.is_outside(array) or not self._escaped.isdisjoint(self.sites(array))
+    def is_exposed(self, array: Value, by_age: float = math.inf) -> bool:
+        """Whether Python may reach the memory when the node of that age runs; by default, ever."""
+        return self.is_outside(array) or any(
+            self._escaped[site] <= by_age for site in self.sites(array) if site in self._escaped
+        )
 
     def is_frozen(self, array: Value) -> bool:
         """Whether nothing changes the array once it is made, or could tell it from a copy."""
@@ -146,25 +164,25 @@ class Aliases:
         sites, other_sites = self.sites(first), self.sites(second)
         return (
             not sites.isdisjoint(other_sites)
-            or (_ANYWHERE in sites and self.is_exposed(second))
-            or (_ANYWHERE in other_sites and self.is_exposed(first))
+            or (_ANYWHERE in sites and self.is_exposed(second, self._last_arrival))
+            or (_ANYWHERE in other_sites and self.is_exposed(first, self._last_arrival))
         )
 
     def changes(self, node: Node) -> Changes:
         if not node.blocks:
-            return Changes(tuple(arrays_written(node)), node.op in ("host", "call"))
+            return Changes(tuple(arrays_written(node)), self._call_age.get(node, 0))
         if node not in self._changes:
             inner = [self.changes(each) for block in node.blocks for each in block.nodes]
             bases = dict.fromkeys(base_of(array) for each in inner for array in each.arrays)
-            self._changes[node] = Changes(tuple(bases), any(each.runs_unknown_code for each in inner))
+            self._changes[node] = Changes(tuple(bases), max((each.last_unknown_code for each in inner), default=0))
         return self._changes[node]
 
     def may_change(self, changes: Changes, array: Value) -> bool:
-        if changes.runs_unknown_code and self.is_exposed(array):
+        if changes.last_unknown_code and self.is_exposed(array, changes.last_unknown_code):
             return True
         return any(self.may_alias(written, array) for written in changes.arrays)
 
     def may_ever_change(self, changes: Changes, array: Value) -> bool:
-        if changes.runs_unknown_code and self.is_exposed(array):
+        if changes.last_unknown_code and self.is_exposed(array, changes.last_unknown_code):
             return True
         return any(self.may_ever_alias(written, array) for written in changes.arrays)

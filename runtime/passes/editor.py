@@ -73,3 +73,9 @@ def substitute(block: Block, replaced: dict[Value, Value]) -> None:
         for position, value in enumerate(node.inputs):
             while value in replaced:
                 node.inputs[position] = value = replaced[value]
+
+
+def insert_before(graph: Graph, additions: dict[Node, list[Node]]) -> None:
+    if additions:
+        for block in [graph.body, *(inner for node in graph.body.walk() for inner in node.blocks)]:
+            block.nodes = [each for node in block.nodes for each in (*additions.get(node, ()), node)]

@@ -197,7 +197,7 @@ class Fusion(Editor):
     def _save_what_changes(self, node: Node) -> None:
         """Computes the lazy arrays that `node` may spoil before their last use."""
         changes = self._aliases.changes(node)
-        if not (changes.arrays or changes.runs_unknown_code):
+        if not any(changes):
             return
         now = self._uses.start[node]
         self._needed_until = {array: last for array, last in self._needed_until.items() if last >= now}

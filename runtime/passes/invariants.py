@@ -3,7 +3,7 @@
 from autograph.runtime.graph.ir import Block, Const, Graph, Node, Value
 from autograph.runtime.passes.aliases import Aliases, Changes, arrays_read
 from autograph.runtime.passes.costs import Costs, trip_count
-from autograph.runtime.passes.editor import is_pure
+from autograph.runtime.passes.editor import insert_before, is_pure
 from autograph.runtime.passes.uses import LOOPS, Uses
 from autograph.runtime.passes.views import offsets_and_moves, view_node
 
@@ -62,6 +62,8 @@ class Invariants:
             return False
         if node.op == "load" and not self._is_in_range(node):
             return False
+        if node.attrs.get("name") == "cast" and result.dtype == node.inputs[0].dtype:
+            return False  # a copy fuses away where it is
         if node.op == "map" and any(map(_repeats, arrays)) and not self._costs.is_small(result):
             return False  # the result is larger than its operands, so reading it may cost more than computing it
         return all(None not in array.shape and self._is_steady(array, changes) for array in arrays)
@@ -92,8 +94,7 @@ class Invariants:
                     product.inputs[side] = pack.add_output(operand.type)
                     packs.setdefault(outermost, []).append(pack)
                     break
-        for block in [self._graph.body, *(inner for node in uses.start for inner in node.blocks)]:
-            block.nodes = [each for node in block.nodes for each in (*packs.get(node, ()), node)]
+        insert_before(self._graph, packs)
 
 
 def _repeats(array: Value) -> bool:

@@ -2,6 +2,7 @@
 
 from autograph.runtime.graph.dead_code import remove_dead_code
 from autograph.runtime.graph.ir import Graph
+from autograph.runtime.passes.columns import transpose_steady_matrices
 from autograph.runtime.passes.costs import Costs
 from autograph.runtime.passes.dead_stores import remove_dead_stores
 from autograph.runtime.passes.fusion import Fusion
@@ -26,6 +27,7 @@ def optimise(graph: Graph, costs: Costs) -> None:
     remove_dead_code(graph)  # a dead use would keep an array from fusing
     select_short_branches(graph.body, costs)
     Invariants(graph, costs).run()
+    transpose_steady_matrices(graph)
     terms = Terms()
     Fusion(graph, costs, terms).run()
     remove_dead_stores(graph)

@@ -37,7 +37,7 @@ class Rows:
                 b = Builder(Block())  # without facts, as those of `block` hold only at its end
                 b.location, group = impure[position].location, impure[position : position + 2]
                 if lag := self._lag(group):
-                    self._update_in_place(b, *map(kernel_of, group), lag)
+                    self._update_in_place(b, kernel_of(group[0]), kernel_of(group[1]), lag)
                     changed |= {group[0]: b.block.nodes, group[1]: []}
                 elif len(group := self._chain(impure, position)) > 1:
                     self._run_by_rows(b, group)

@@ -7,7 +7,7 @@ from autograph.runtime.graph.builder import identity_of
 from autograph.runtime.graph.ir import Block, Graph, Node, Value
 from autograph.runtime.passes.aliases import FRESH, Aliases, Changes, arrays_read
 from autograph.runtime.passes.editor import Editor, is_pure
-from autograph.runtime.passes.views import are_equal, is_constant
+from autograph.runtime.passes.views import Move, are_equal, is_constant, offsets_and_moves
 
 _MOST_REMEMBERED = 128  # each write looks at them all
 
@@ -34,6 +34,9 @@ class Sharing(Editor):
         if node.op == "reshape" and (view := self._as_view(node)):
             self.replaced[node.outputs[0]] = view
             return
+        if node.op == "view":
+            _, moves = offsets_and_moves(node)
+            node.inputs[len(node.inputs) - len(moves) :] = map(_plain_step, moves)
         self._forget(self._aliases.changes(node))
         if self._is_shareable(node):
             key = (node.op, *map(identity_of, node.inputs), *node.attrs.items())
@@ -57,7 +60,7 @@ class Sharing(Editor):
             del self._known[next(iter(self._known))]
 
     def _forget(self, changes: Changes) -> None:
-        if changes.arrays or changes.runs_unknown_code:
+        if any(changes):
             self._known = {
                 key: known
                 for key, known in self._known.items()
@@ -73,3 +76,13 @@ class Sharing(Editor):
         axes = (axis for axis, _ in old)
         moves = [(() if is_constant(size, 1) else (next(axes),), size, 1) for size in dims]
         return b.view(array, [0] * len(array.shape), moves)
+
+
+def _plain_step(move: Move) -> Value:
+    """A broadcast's `0 if size == 1 else 1` is 1 once that size is the view's own: one element takes no step."""
+    choice = move.step.node
+    test = choice.inputs[0].node if choice and choice.attrs.get("name") == "where" else None
+    if choice and test and test.attrs.get("name") == "equal":
+        if test.inputs[0] is move.size and is_constant(test.inputs[1], 1):
+            return choice.inputs[2]
+    return move.step

@@ -1,6 +1,7 @@
 """Builds entry graphs by hand, and runs them on both back ends."""
 
 import copy
+import itertools
 
 import numpy as np
 
@@ -77,9 +78,12 @@ def _assert_same(actual, expected, rtol):
         assert actual == expected
 
 
-def _identities(values):
-    arrays = [value for value in values if isinstance(value, np.ndarray) and value.size]
-    return [(a is b, np.shares_memory(a, b)) for a in arrays for b in arrays]
+def _assert_same_aliases(actual, expected):
+    """A view that is boxed twice may become two objects."""
+    arrays = [pair for pair in zip(actual, expected, strict=True) if isinstance(pair[1], np.ndarray) and pair[1].size]
+    for (one, its), (other, others) in itertools.combinations(arrays, 2):
+        assert np.shares_memory(one, other) == np.shares_memory(its, others)
+        assert (one is other) == (its is others) or (its is others and its.base is not None)
 
 
 def assert_agree(body, *arguments, fixed_sizes=True, rtol=0):
@@ -90,7 +94,7 @@ def assert_agree(body, *arguments, fixed_sizes=True, rtol=0):
     actual = [*_outcome(backend.compile_entry(graph, missed), ours), *ours]
     for got, wanted in zip(actual, expected, strict=True):
         _assert_same(got, wanted, rtol)
-    assert _identities(actual) == _identities(expected)
+    _assert_same_aliases(actual, expected)
     return actual[: len(actual) - len(arguments)]
 
 

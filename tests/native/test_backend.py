@@ -83,6 +83,17 @@ def test_containers_and_host_calls():
     assert assert_agree(body, [[1.5]], ("k", 2), {"a": 7})[:4] == [[1.5], 7, Missing, Missing]
 
 
+def test_attributes_of_functions_and_cells():
+    def function(a=1, *, b=2):
+        return a + b
+
+    names = ["__code__", "__globals__", "__defaults__", "__kwdefaults__", "cell_contents"]
+    entry = compiled(lambda b, owner: [b.emit("attribute", owner, boxed(name)) for name in names], None)
+    for owner in (function, lambda: 0, types.MethodType(function, 0), types.CellType(3), types.CellType(), 5):
+        assert all(map(operator.is_, entry(owner), (getattr(owner, name, Missing) for name in names[:4])))
+        assert entry(owner)[4] is OPS["attribute"].run(owner, names[4])
+
+
 def test_a_result_owns_its_memory_as_any_array_does():
     def body(b, x):
         doubled = b.map("add", x, x)

@@ -9,9 +9,9 @@ import pytest
 
 from autograph.runtime.graph.builder import as_value, scalar
 from autograph.runtime.graph.types import BOOL, INT
-from tests.native.entries import assert_agree, counted, guarded
+from tests.native.entries import assert_agree, counted, guarded, sliced
 
-SIZES = [[1, 2, 3, 4], [2, 3, 5, 8], [1, 4, 9, 17, 40], [0, 3, 70], [66, 130, 200]]
+SIZES = [[1, 2, 3, 4], [2, 3, 5, 8], [1, 4, 9, 17, 40], [0, 3, 70], [66, 130, 200], [200, 270]]
 DTYPES = [np.int64, np.int32, np.float64, np.float32, np.int8, np.complex128]
 
 
@@ -46,7 +46,7 @@ class Program:
     def steps(self, count):
         for _ in range(count):
             kinds = "map map map reduce reduce assign assign update element masked indexed product reshape alias"
-            getattr(self, self.random.choice((kinds + " loop loop branch attempt" * (self.depth < 2)).split()))()
+            getattr(self, self.random.choice((kinds + " loop loop rows branch attempt" * (self.depth < 2)).split()))()
 
     def hidden(self, number):
         return self.b.add(self.zero, number) if self.random.random() < 0.5 else as_value(number)
@@ -229,6 +229,25 @@ class Program:
             return self.inside(initial, [self.b.cast(index, self.dtype), *carried])
 
         self.adopt(counted(self.b, 0, self.hidden(self.random.choice([0, 1, 3, 5])), initial, trip), initial)
+
+    def rows(self):
+        """A loop over one axis, whose trips may or may not depend on each other."""
+        b, array = self.b, self.pick()
+        shape = self.shapes[array]
+        if len(shape) < 2 or min(shape) < 3:
+            return
+        written = self.random.randrange(len(shape))
+
+        def row(index):
+            axis = written if self.random.random() < 0.9 or len(set(shape)) > 1 else self.random.randrange(len(shape))
+            at = self.random.choice([index] * 4 + [b.add(index, 1), b.subtract(index, 1), 0, 1])
+            return sliced(b, array, *(at if each == axis else (0, size) for each, size in enumerate(shape)))
+
+        def trip(index):
+            other = self.operand([size for axis, size in enumerate(shape) if axis != written])
+            b.emit("assign", row(index), self.tamed(b.map("add", b.map("subtract", row(index), row(index)), other)))
+
+        counted(b, 1, shape[written] - 1, [], trip)
 
     def test(self):
         return self.b.map("greater", self.scalars[-1], scalar(0, self.dtype), dtype=BOOL.dtype)

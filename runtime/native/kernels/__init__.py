@@ -16,9 +16,12 @@ __all__ = ["Operands", "emit_kernel"]
 
 
 def emit_kernel(
-    fn: Function, kernel: Kernel, operands: Operands, costs: Costs, announce: Callable[[Index, int], None]
+    fn: Function, kernel: Kernel, operands: Operands, costs: Costs, announce: Callable[[Index, int], None] | None
 ) -> dict[Value, Element]:
-    """Gives the results of the scalar reductions. A loop first calls `announce` with its cycles and their bound."""
+    """Gives the results of the scalar reductions.
+
+    A loop first calls `announce` with its cycles and their bound. Without `announce`, it stays on its own thread.
+    """
     if is_unrolled(kernel, operands, costs):
         return emit_unrolled(fn, kernel, operands)
     return emit_loops(fn, kernel, operands, costs, announce)

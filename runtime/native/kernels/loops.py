@@ -26,16 +26,17 @@ _SCALE = 64  # cycles for each point are a fraction
 
 
 def emit_loops(
-    fn: Function, kernel: Kernel, operands: Operands, costs: Costs, announce: Callable[[Index, int], None]
+    fn: Function, kernel: Kernel, operands: Operands, costs: Costs, announce: Callable[[Index, int], None] | None
 ) -> dict[GraphValue, Element]:
     e = IndexEmitter(fn)
     nest = Nest(e, kernel, operands, costs)
     rate = math.ceil(_SCALE * nest.cycles / (2 if nest.is_scattered or kernel.is_ordered else nest.lanes))
     cycles = e.div(e.mul(product(e, operands.sizes), rate), _SCALE)
     most_cycles = cycles if isinstance(cycles, int) else kernel.most_points * rate // _SCALE
-    announce(cycles, most_cycles)
-    stops_early = is_search(kernel) and not nest.kept
-    if kernel.is_ordered or stops_early or most_cycles < 2 * _CHUNK_CYCLES or (nest.kept and thread_count() == 1):
+    if announce:
+        announce(cycles, most_cycles)
+    is_serial = not announce or kernel.is_ordered or (is_search(kernel) and not nest.kept)
+    if is_serial or most_cycles < 2 * _CHUNK_CYCLES or (nest.kept and thread_count() == 1):
         states = Sweep(e, nest, {}).run()
     else:
         states = _shared(e, nest, costs, cycles)
@@ -52,7 +53,7 @@ def emit_loops(
 def _divided_axis(nest: Nest) -> tuple[Axis, int]:
     """The axis to cut into chunks, and the multiple at which to cut it."""
     axes = nest.kept or nest.reduced
-    grains = {axis: nest.width if axis is nest.vector else 1 for axis in axes}
+    grains = {axis: nest.width if axis is nest.vector else nest.rows_together(axis) for axis in axes}
     axis = max(axes, key=lambda axis: min(axis.typical_size // grains[axis], 16))
     return axis, grains[axis]
 

@@ -7,13 +7,14 @@ from autograph.runtime.graph.ir import Value
 from autograph.runtime.native.kernels.access import part_count
 from autograph.runtime.native.kernels.operands import Operands
 from autograph.runtime.native.matmul.indices import IndexEmitter
-from autograph.runtime.native.matmul.operands import Index, ceil_div
+from autograph.runtime.native.matmul.operands import Index, ceil_div, next_power_of_two
 from autograph.runtime.passes.costs import TYPICAL_SIZE, Costs
 from autograph.runtime.passes.kernels import Kernel, Term, walk
 
 _MOST_LANES = 64
 _HEAVY_CYCLES = 24
 _FOLDING_CYCLES = 12  # to reduce the lanes of a vector to one
+_CHAINS = 8  # independent totals that hide the latency of an addition
 _FAR = 1 << 40
 
 
@@ -44,10 +45,10 @@ class Nest:
         self.cycles = costs.arithmetic(self.terms) + len(self._accessed)
         """For one vector."""
         self.is_heavy = self.cycles >= _HEAVY_CYCLES
-        widest = max(term.dtype.itemsize // part_count(term.dtype) for term in self.terms + self._accessed)
-        self.lanes = costs.vector_bytes // max(widest, 8 * any(r.name.startswith("arg") for r in kernel.reductions))
+        self.lanes = self._lanes(self.terms)
         axes = self._merged(e)
         self.vector = axes[-1] if kernel.is_ordered else min(reversed(axes), key=lambda a: self._cost(a, axes))
+        self.lanes = self._lanes([term for term in self.terms if term in self.vector.moves])
         if not kernel.is_ordered:
             axes.sort(key=lambda axis: (axis is self.vector, -self._reach(axis)))
         self.kept = [axis for axis in axes if not axis.is_reduced]
@@ -55,6 +56,18 @@ class Nest:
         self.is_scattered = any(self._is_scattered(term, self.vector, True) for term in self._accessed)
         """Whether some lanes are moved one by one, and so cannot be masked."""
         self.width = self._width()
+
+    def rows_together(self, axis: Axis) -> int:
+        """How many steps along an axis one trip takes: a result only a vector or two wide has too few chains."""
+        if not self.reduced or self.kept[-2:] != [axis, self.vector] or self.is_heavy or self.is_scattered:
+            return 1
+        vectors = ceil_div(min(self.width, max(self.vector.typical_size, 1)), self.lanes)
+        return math.gcd(axis.size, _CHAINS // next_power_of_two(vectors) or 1) if isinstance(axis.size, int) else 1
+
+    def _lanes(self, terms: list[Term]) -> int:
+        """As many as the widest of the terms and results has in a register."""
+        dtypes = [each.dtype for each in (*terms, *self.kernel.targets)]
+        return self._costs.vector_bytes // max(dtype.itemsize // part_count(dtype) for dtype in dtypes)
 
     def _merged(self, e: IndexEmitter) -> list[Axis]:
         kernel, arrays = self.kernel, self.operands.arrays

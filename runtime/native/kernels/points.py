@@ -22,12 +22,12 @@ class Lanes(NamedTuple):
 
 
 class Position(NamedTuple):
-    index: dict[Axis, Index]
+    indices: dict[Axis, Index]
     known: dict[Term, Element]
     """The terms that were computed outside the loops still to be entered."""
 
     def at(self, axis: Axis, index: Index) -> "Position":
-        return Position(self.index | {axis: index}, self.known)
+        return Position(self.indices | {axis: index}, self.known)
 
 
 class Points(Evaluator):
@@ -35,7 +35,7 @@ class Points(Evaluator):
         super().__init__(e.fn, nest.operands, position.known)
         self._e = e
         self._nest = nest
-        self._index = position.index
+        self._index = position.indices
         self._lanes = lanes
         self._ranks = ranks
         self._pointers: dict[tuple[object, ...], Value] = {}
@@ -110,7 +110,9 @@ class Points(Evaluator):
 
     def write_in_order(self, write: Write) -> None:
         fn, dtype, element = self.fn, write.target.dtype, self(write.term)
-        pointer = self._or_nowhere(self._pointer(write.target, write.offset and self._one(write.offset)), write.mask)
+        pointer = self._or_nowhere(
+            self._pointer(write.target, self._one(write.offset) if write.offset else None), write.mask
+        )
         if write.combine:
             element = apply(fn, write.combine, [access.load(fn, pointer, dtype), element], dtype, dtype)
         access.store(fn, element, pointer, dtype)

@@ -15,7 +15,6 @@ from autograph.runtime.native.target import host
 from autograph.runtime.passes.kernels import Kernel, Term
 
 _BLOCK_TRIPS = 64  # a sum is made of blocks of this many trips, which keeps its error near that of a pairwise one
-_CHAINS = 4  # independent totals that hide the latency of an addition
 
 
 class _Totals:
@@ -149,7 +148,7 @@ class Sweep:
 
         def hoisted(position: Position) -> Position:
             points = self._points(position, lanes)
-            return Position(position.index, {term: points(term) for term in self._nest.terms if term in steady})
+            return Position(position.indices, {term: points(term) for term in self._nest.terms if term in steady})
 
         if isinstance(has_trips, bool):
             yield [hoisted(position) for position in positions] if has_trips else positions
@@ -170,7 +169,7 @@ class Sweep:
             self._across(lambda index, lanes: self._kept(inner, [each.at(axis, index) for each in positions], lanes))
 
         if axis is not self._nest.vector:
-            together = self._rows_together(axis)
+            together = self._nest.rows_together(axis)
             for index in self._e.each(*self._ranges[axis], together):
                 rows = [each.at(axis, self._e.add(index, row)) for each in positions for row in range(together)]
                 self._kept(inner, rows, lanes)
@@ -179,16 +178,6 @@ class Sweep:
         else:
             with self._entering_last(axis, positions, lanes) as positions:
                 across(positions)
-
-    def _rows_together(self, axis: Axis) -> int:
-        """A result that is one or two vectors wide has too few chains of its own."""
-        nest = self._nest
-        if not nest.reduced or nest.kept[-2:] != [axis, nest.vector] or nest.is_heavy or nest.is_scattered:
-            return 1
-        rows = _CHAINS * nest.lanes // max(self._whole_width, self._tail_width, nest.lanes)
-        while rows > 1 and not (isinstance(axis.size, int) and axis.size % rows == 0 and self._ranges[axis][0] == 0):
-            rows //= 2
-        return max(rows, 1)
 
     def _results(self, positions: list[Position], lanes: Lanes) -> None:
         nest, fn = self._nest, self._fn

@@ -133,7 +133,7 @@ def _copy(frame: Frame, array: Array, node: Node) -> Array:
     source, target = (GraphValue(ArrayType(array.dtype, (None,) * len(array.sizes))) for _ in range(2))
     kernel = Kernel((), MAX_SIZE, [Write(target, Term("read", array.dtype, value=source))])
     operands = Operands(array.sizes, {source: array, target: copy}, {})
-    emit_kernel(frame.fn, kernel, operands, frame.unit.costs, lambda cycles, most: None)
+    emit_kernel(frame.fn, kernel, operands, frame.unit.costs, None)
     return copy
 
 
@@ -217,7 +217,8 @@ def _kernel(frame: Frame, node: Node) -> None:
         {value: frame.array(value) for value in node.inputs if value.is_array},
         {value: frame.element(value) for value in node.inputs if not value.is_array},
     )
-    frame.values.update(emit_kernel(frame.fn, kernel, operands, frame.unit.costs, frame.announce))
+    announce = frame.announce if frame.shares_gil else None
+    frame.values.update(emit_kernel(frame.fn, kernel, operands, frame.unit.costs, announce))
 
 
 def _matrix(frame: Frame, array: Array) -> Matrix:

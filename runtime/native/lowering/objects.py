@@ -202,8 +202,8 @@ def _item(frame: Frame, node: Node) -> None:
     _borrowed(frame, node, fn.load(PTR, fn.offset(items, index, PTR)))
 
 
-def _or_missing(frame: Frame, node: Node, helper: str) -> Value:
-    return frame.fn.call(helper, PTR, [*map(frame.register, node.inputs), frame.unit.object(Missing)])
+def _or_missing(frame: Frame, node: Node, helper: str, *more: Value) -> Value:
+    return frame.fn.call(helper, PTR, [*map(frame.register, node.inputs), frame.unit.object(Missing), *more])
 
 
 def _lookup(frame: Frame, node: Node) -> None:
@@ -211,7 +211,13 @@ def _lookup(frame: Frame, node: Node) -> None:
 
 
 def _attribute(frame: Frame, node: Node) -> None:
-    frame.own(node.outputs[0], _or_missing(frame, node, calls.ATTRIBUTE))
+    name = node.inputs[1]
+    if isinstance(name, Const) and name.value in cpython.PLAIN_FIELDS:
+        cls, offset = cpython.PLAIN_FIELDS[name.value]
+        found = _or_missing(frame, node, calls.PLAIN_FIELD, frame.unit.object(cls), as_value(offset))
+    else:
+        found = _or_missing(frame, node, calls.ATTRIBUTE)
+    frame.own(node.outputs[0], found)
 
 
 def _raise(frame: Frame, node: Node) -> None:

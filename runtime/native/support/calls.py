@@ -20,6 +20,7 @@ RAISE = "autograph_raise"
 CATCH = "autograph_catch"
 LOOKUP = "autograph_lookup"
 ATTRIBUTE = "autograph_attribute"
+PLAIN_FIELD = "autograph_plain_field"
 IS_INT64 = "autograph_is_int64"
 HAS_STACK = "autograph_has_stack"
 
@@ -36,6 +37,7 @@ def define(module: Module) -> None:
     _raise(module.function(RAISE, VOID, [PTR, PTR, I64, PTR]))
     _or_missing(module.function(LOOKUP, PTR, [PTR, PTR, PTR]), "PyDict_GetItemWithError", is_new=False)
     _or_missing(module.function(ATTRIBUTE, PTR, [PTR, PTR, PTR]), "PyObject_GetAttr", is_new=True)
+    _plain_field(module.function(PLAIN_FIELD, PTR, [PTR, PTR, PTR, PTR, I64]))
     _is_int64(module.function(IS_INT64, I1, [PTR]))
     _has_stack(module.function(HAS_STACK, I1, [PTR, PTR]))
 
@@ -105,6 +107,16 @@ def _or_missing(fn: Function, getter: str, is_new: bool) -> None:
         fn.call("PyErr_Clear", VOID, [])
         fn.ret(incref(fn, missing) if is_new else missing)
     fn.ret(found)
+
+
+def _plain_field(fn: Function) -> None:
+    """As `ATTRIBUTE`, and much quicker if the owner has the class whose field lies at the given offset."""
+    owner, name, missing, cls, offset = fn.parameters
+    with fn.if_(fn.icmp("eq", field(fn, owner, TYPE), cls), likely=True):
+        found = fn.load(PTR, fn.offset(owner, offset))
+        with fn.if_(is_set(fn, found)):
+            fn.ret(incref(fn, found))
+    fn.ret(fn.call(ATTRIBUTE, PTR, [owner, name, missing]))
 
 
 def _is_int64(fn: Function) -> None:

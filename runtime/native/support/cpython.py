@@ -2,6 +2,7 @@
 
 import sys
 import sysconfig
+import types
 
 from autograph.runtime.native.ir import I32, I64, NULL, PTR, VOID, Function, Value, constant
 
@@ -13,6 +14,15 @@ TUPLE_ITEMS = tuple.__basicsize__
 TYPE_FLAGS = PAYLOAD + 152
 LIST_SUBCLASS = 1 << 25
 METH_FASTCALL_KEYWORDS = 0x82
+
+# The attributes that guards read most, each a plain field of one class
+PLAIN_FIELDS: dict[str, tuple[type, int]] = {
+    "__globals__": (types.FunctionType, PAYLOAD),
+    "__code__": (types.FunctionType, PAYLOAD + 32),
+    "__defaults__": (types.FunctionType, PAYLOAD + 40),
+    "__kwdefaults__": (types.FunctionType, PAYLOAD + 48),
+    "cell_contents": (types.CellType, PAYLOAD),
+}
 
 _COUNTS_ARE_PLAIN = not any(map(sysconfig.get_config_var, ("Py_GIL_DISABLED", "Py_DEBUG")))
 _HAS_IMMORTALS = sys.version_info >= (3, 12)
