@@ -34,6 +34,7 @@ _LONGEST_HISTORY = 100_000
 
 class _Frontend:
     convert = staticmethod(staging_source.convert_for_staging)
+    generator_at = staticmethod(staging_source.generator_at)
     run_mode = staticmethod(staging_source.run_mode)
     is_skipped = staticmethod(staging_source.is_skipped)
 

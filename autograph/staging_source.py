@@ -12,9 +12,9 @@ from autograph.converters.staging import pipeline
 from autograph.loading import converting, load, original_code
 from autograph.marks import run_mode, undecorated
 from autograph.skipping import is_skipped
-from autograph.source import find_definition, nested_codes
+from autograph.source import find_definition, lambda_column, nested_codes
 
-__all__ = ["StagingCode", "convert_for_staging", "is_skipped", "run_mode", "undecorated"]
+__all__ = ["StagingCode", "convert_for_staging", "generator_at", "is_skipped", "run_mode", "undecorated"]
 
 
 class StagingCode:
@@ -47,6 +47,14 @@ class StagingCode:
 
 
 _cache: CodeCache[StagingCode] = CodeCache()
+
+
+def generator_at(fn: FunctionType, line: int, column: int) -> CodeType | None:
+    """The original code of the generator expression that starts there."""
+    for parent, code in nested_codes(original_code(fn.__code__)):
+        if code.co_name == "<genexpr>" and (code.co_firstlineno, lambda_column(parent, code)) == (line, column):
+            return code
+    return None
 
 
 def convert_for_staging(fn: FunctionType) -> StagingCode:

@@ -63,19 +63,10 @@ def range_(first: Any, second: Any = _Absent, step: Any = 1, /) -> Any:
     return Range(*map(python_int, bounds))
 
 
-def _pulled(iterable: Any) -> Any:
-    """A generator runs its consumer, so it cannot take turns with another iterable."""
-    if isinstance(iterable, generators.Generator):
-        if iterable.frame.is_generator:
-            iterable.cannot_be_kept()
-        return containers.list_of(iterable)
-    return iterable
-
-
 @primitive(zip)
 def zip_(*iterables: Any, strict: bool = False) -> Any:
     def open() -> Cursor:
-        cursors = [iteration.cursor(_pulled(each)) for each in iterables]
+        cursors = [iteration.cursor(each) for each in iterables]
         return _strictly(cursors) if constants.static(strict, "`strict`") else iteration.zipped(cursors)
 
     return lazy(zip, iterables, open, strict=strict)

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from autograph.runtime.errors import ConversionError
+from autograph.runtime.graph.ir import next_serial
 from autograph.runtime.tracing import (
     attributes,
     classes,
@@ -34,18 +35,12 @@ class Frame(NamedTuple):
     function: functions.Function
     values: Sequence[Any]
     key: Hashable  # equal for calls that differ only in their data
+    began: int
 
     @property
     def scope(self) -> Any:
         """Where the running code finds outer names."""
         return self.function.scope if isinstance(self.function, functions.Closure) else self.function
-
-    @property
-    def is_generator(self) -> bool:
-        code = self.function.code
-        if isinstance(self.function, functions.Closure):
-            code = current().frontend.convert(self.scope.real).originals[code]
-        return bool(code.co_flags & inspect.CO_GENERATOR)
 
 
 def call(function: Any, args: Sequence[Any] = (), kwargs: Mapping[str, Any] | None = None) -> Any:
@@ -161,7 +156,7 @@ def enter(function: functions.Function, values: Sequence[Any]) -> Any:
 
 def inline(function: functions.Function, values: Sequence[Any], key: Hashable) -> Any:
     entry = functions.positional_entry(function)
-    return in_frame(Frame(function, values, key), lambda: entry(*values))
+    return in_frame(Frame(function, values, key, next_serial()), lambda: entry(*values))
 
 
 def in_frame(frame: Frame, body: Callable[[], Any]) -> Any:

@@ -18,7 +18,7 @@ from autograph.runtime.run_mode import RunMode
 if TYPE_CHECKING:
     from autograph.runtime.graph.ir import Graph, Node, Value
     from autograph.runtime.tracing.guards import Guards
-    from autograph.runtime.tracing.heap import Heap
+    from autograph.runtime.tracing.heap import Heap, Place
     from autograph.runtime.tracing.joins import Join
     from autograph.runtime.tracing.kinds import Kind
     from autograph.runtime.tracing.recording import RecordingBuilder
@@ -45,7 +45,8 @@ class Frontend(Protocol):
     """What the tracer needs to know of source code."""
 
     def convert(self, function: FunctionType) -> Any: ...
-    def undecorated(self, function: Any) -> object: ...
+    def generator_at(self, function: FunctionType, line: int, column: int) -> CodeType | None: ...
+    def undecorated(self, function: Any) -> Any: ...
     def run_mode(self, function: Any) -> tuple[RunMode, Any] | None: ...
     def is_skipped(self, function: Any) -> bool: ...
 
@@ -95,6 +96,8 @@ class Tracer:
     unrollable: dict[Value, tuple[Site, Node]] = field(default_factory=dict)  # by the loop's index
     interceptor: Callable[..., Any] | None = None  # gets each call, and a function that makes it
     loop_began: int = 0
+    assigned_in_loops: tuple[Place, ...] = ()
+    copied_variables: set[Place] = field(default_factory=set)  # by the closures that were rebuilt for the host
     runs_unconverted: bool = False
     leaks_outside_object: bool = False
     changes_unknown_object: bool = False
@@ -175,6 +178,12 @@ def site() -> Site:
             positions[id(code)] = code, list(code.co_positions())
         stack.append((id(code), positions[id(code)][1][frame.f_lasti // 2]))
     return tuple(stack)
+
+
+def source_position(place: Any) -> tuple[int, int, int, int]:
+    """Of the innermost call of a `site()`: its first and last line, and its first and last column."""
+    position: tuple[int, int, int, int] = place[0][1]
+    return position
 
 
 def refusal_text(cause: str, advice: str) -> str:

@@ -11,8 +11,8 @@ from typing import Any
 
 from autograph.runtime.graph.builder import boxed
 from autograph.runtime.graph.ir import Value
-from autograph.runtime.tracing import boxing, containers, exceptions, host, kinds, outside, outside_records
-from autograph.runtime.tracing.context import builder, current, is_ours, refuse
+from autograph.runtime.tracing import boxing, callbacks, containers, exceptions, kinds, outside, outside_records
+from autograph.runtime.tracing.context import current
 from autograph.runtime.tracing.guards import Path
 from autograph.runtime.tracing.heap import cell_value
 from autograph.runtime.tracing.transients import Transient
@@ -150,9 +150,6 @@ class Closure(Function, Transient):
     def __repr__(self) -> str:
         return f"the function {self.code.co_name!r}"
 
-    def _cells(self) -> dict[str, types.CellType]:
-        return dict(zip(self.code.co_freevars, self.converted.__closure__ or (), strict=True))
-
     def is_made_of_older(self, since: int) -> bool:
         variables = current().heap.variables(self.converted)
         held = [variable.read() for variable in variables if variable.born > since]
@@ -166,39 +163,8 @@ class Closure(Function, Transient):
         return _default_of(self.converted, name, position)
 
     def boxed(self, use: boxing.Use) -> Value:
-        """The original function, made again over the values that its variables have now."""
-        b, scope, own = builder(), self.scope, self._cells()
-        original = current().frontend.convert(scope.real).originals[self.code]
-        if _assigns_outer_variable(original):
-            refuse(f"{self!r} assigns a `nonlocal` variable, and is called from the host", "return the value instead")
-        if not is_ours(original.co_filename):
-            host.may_change_outside_state()
-        cells = []
-        for name in original.co_freevars:
-            if name not in own:
-                cells.append(scope.home(name)[0].boxed())
-            elif (value := cell_value(own[name])) is self:
-                cells.append(boxed(None))
-            else:
-                cells.append(b.host(types.CellType, *[boxing.box(value, boxing.Use.KEEP)] * (value is not UNBOUND)))
-        keywords = self.converted.__kwdefaults__ or {}
-        defaults = boxing.box((self.converted.__defaults__, tuple(keywords.items())), boxing.Use.KEEP)
-        return b.host(_make_function, boxed(original), boxed(scope.real.__globals__), defaults, *cells)
-
-
-def _assigns_outer_variable(code: types.CodeType) -> bool:
-    import dis
-
-    stored = {step.argval for step in dis.get_instructions(code) if step.opname in ("STORE_DEREF", "DELETE_DEREF")}
-    return not stored.isdisjoint(code.co_freevars)
-
-
-def _make_function(code: types.CodeType, namespace: dict[str, Any], defaults: Any, *cells: Any) -> Any:
-    itself = types.CellType()
-    function = types.FunctionType(code, namespace, None, defaults[0], tuple(cell or itself for cell in cells))
-    function.__kwdefaults__ = dict(defaults[1])
-    itself.cell_contents = function
-    return function
+        original = current().frontend.convert(self.scope.real).originals[self.code]
+        return callbacks.rebuilt(self.converted, original, self.scope, self, is_kept=use is not boxing.Use.READ)
 
 
 def positional_entry(function: Function) -> types.FunctionType:

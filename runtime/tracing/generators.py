@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable
-from types import GeneratorType
+from types import FunctionType, GeneratorType
 from typing import Any
 
-from autograph.runtime.tracing import boxing, calls, containers, control, host, joins
-from autograph.runtime.tracing.context import builder, current, with_targets
+from autograph.runtime.graph.ir import next_serial
+from autograph.runtime.tracing import boxing, callbacks, calls, containers, control, host, joins
+from autograph.runtime.tracing.context import builder, current, source_position, with_targets
 from autograph.runtime.tracing.heap import Variables
 from autograph.runtime.tracing.transients import OneShot
 from autograph.runtime.tracing.values import Boxed
@@ -17,7 +18,7 @@ from autograph.runtime.tracing.values import Boxed
 class Generator(OneShot):
     __slots__ = ("frame", "producer")
 
-    def __init__(self, producer: Callable[[Callable[[Any], None]], None]) -> None:
+    def __init__(self, producer: FunctionType) -> None:
         super().__init__()
         self.producer = producer
         self.frame = current().calls[-1]
@@ -49,17 +50,19 @@ class Generator(OneShot):
         def produce() -> None:
             with_targets(lambda: self.producer(emit), in_comprehension=targets.in_comprehension)
 
-        calls.in_frame(self.frame._replace(key=None), produce)
+        calls.in_frame(self.frame._replace(key=None, began=next_serial()), produce)
 
     def or_real(self) -> Any:
         if not self.must_be_real:
             return self
-        if self.frame.is_generator:
-            host.may_change_outside_state()
-            reason = "a generator is kept or stepped by hand"
-            return host.call(_start, (self.frame.function, *self.frame.values), use=boxing.Use.KEEP, reason=reason)
-        real = boxing.box(containers.list_of(self), boxing.Use.SHARE)
-        return Boxed(builder().host(iter, real))
+        reason, frame = "a generator is kept or stepped by hand", self.frame
+        host.may_change_outside_state()
+        line, _, column, _ = source_position(self.site)
+        if (expression := current().frontend.generator_at(frame.scope.real, line, column)) is None:
+            return host.call(_start, (frame.function, *frame.values), use=boxing.Use.KEEP, reason=reason)
+        function = callbacks.rebuilt(self.producer, expression, frame.scope, self, is_kept=True)
+        source = host.call(iter, self.producer.__defaults__ or (), use=boxing.Use.KEEP, reason=None)
+        return Boxed(builder().host(function, source.value, reason=reason))
 
 
 def _start(function: Any, *values: Any) -> Any:

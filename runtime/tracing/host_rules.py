@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 import math
 import types
 from collections.abc import Callable, Mapping, Sequence
@@ -92,10 +93,16 @@ def _reaches_users_code(value: Any) -> bool:
     return any(map(_reaches_users_code, parts(value) or ()))
 
 
+def _wraps_users_code(function: types.FunctionType) -> bool:
+    inner = inspect.unwrap(function)
+    return isinstance(inner, types.FunctionType) and not current().frontend.is_skipped(inner)
+
+
 def call(function: Any, args: Sequence[Any], kwargs: Mapping[str, Any], declined: str) -> Any:
     """Of a compiled or library function."""
     use, operands = _use_by(function), (*args, *kwargs.values())
     calls_back = any(isinstance(each, functions.OutsideFunction | types.MethodType) for each in operands)
+    calls_back |= isinstance(function, types.FunctionType) and _wraps_users_code(function)
     if calls_back or (use is boxing.Use.KEEP and any(map(_reaches_users_code, operands))):
         host.may_change_outside_state()
     if use is boxing.Use.KEEP and any(isinstance(each, Boxed) and _may_be_outside(each) for each in operands):
@@ -112,7 +119,7 @@ def _may_be_outside(value: Boxed) -> bool:
     return value.cls is None or (value.cls in dynamic.CONTAINERS and not value.sites)
 
 
-def _comes_from_library(value: Value) -> bool:
+def comes_from_library(value: Value) -> bool:
     """Whether an object is what NumPy or the like returned, or a part or a method of that."""
     while value.node and value.node.op == "host":
         called, *operands = value.node.inputs
@@ -125,7 +132,7 @@ def _comes_from_library(value: Value) -> bool:
 def call_unknown(function: Any, args: Sequence[Any], kwargs: Mapping[str, Any], reason: str) -> Any:
     """Of something that may be the user's own code, or a method of an object that a host call made."""
     current().changes_unknown_object = True
-    is_harmless = isinstance(function, Boxed) and _comes_from_library(function.value)
+    is_harmless = isinstance(function, Boxed) and comes_from_library(function.value)
     if not is_harmless or any(map(_reaches_users_code, (*args, *kwargs.values()))):
         host.may_change_outside_state()
     return host.call(function, args, kwargs, use=boxing.Use.KEEP, reason=reason)

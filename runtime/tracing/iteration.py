@@ -10,6 +10,8 @@ import types
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from autograph.runtime.graph.builder import Operand, as_value, boxed
 from autograph.runtime.graph.ir import Const, Value
 from autograph.runtime.graph.ops import Missing
@@ -25,6 +27,7 @@ from autograph.runtime.tracing import (
     exceptions,
     generators,
     host,
+    host_rules,
     items,
     joins,
     loops,
@@ -233,6 +236,8 @@ def _of_real(source: Boxed, part: str | None, make: Callable[[Any], Any] = iter)
 
         return Cursor(fetch_item, is_exact=False)
     is_builtin = source.cls in (*dynamic.CONTAINERS, str)
+    if not (is_builtin or source.cls is np.ndarray or host_rules.comes_from_library(source.value)):
+        host.may_change_outside_state()  # it may be a generator of the user's
     real = b.host(getattr(source.cls, part), source.value) if part else source.value
     iterator = b.host(make, real if is_builtin else boxing.box(source, boxing.Use.KEEP))
     reason = None if is_builtin else "the loop is over a Python object"

@@ -52,6 +52,8 @@ def _stage(node: Node, trip: Callable[["joins.Join", Any], None], variables: Var
     index_types = [INT] if node.op == "for" else []
     arrivals, outer_began, trials = len(tracer.arrivals), tracer.loop_began, 0
 
+    outer_assigned = tracer.assigned_in_loops
+
     def body() -> None:
         params = tracer.builder.block.params
         if index_types:
@@ -61,11 +63,11 @@ def _stage(node: Node, trip: Callable[["joins.Join", Any], None], variables: Var
 
     while True:
         node.blocks.clear()
-        tracer.loop_began = head.since
+        tracer.loop_began, tracer.assigned_in_loops = head.since, outer_assigned + head.variables.assigned
         try:
             head.run(tracer.builder.new_block(node, [*index_types, *joins.state_types(state)]), body)
         finally:
-            tracer.loop_began = outer_began
+            tracer.loop_began, tracer.assigned_in_loops = outer_began, outer_assigned
         places = list(dict.fromkeys([*state, *head.changed_places()]))
         places = [place for place in places if place is not head.result]
         wider = head.merged(places, head.kinds_now(places) | state)

@@ -88,7 +88,8 @@ def attribute(owner: Any, source: Value, path: Path, name: str) -> Any:
 
 def _is_library_function(real: Any) -> bool:
     frontend = current().frontend
-    return isinstance(real, types.FunctionType) and frontend.is_skipped(real) and frontend.undecorated(real) is real
+    is_marked = frontend.undecorated(real) is not real
+    return isinstance(real, types.FunctionType) and frontend.is_skipped(real) and not is_marked
 
 
 def _read_array(real: Any, source: Value, path: Path) -> Any:

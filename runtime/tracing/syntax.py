@@ -12,7 +12,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, NoReturn
 
 from autograph.runtime.graph.builder import as_value
-from autograph.runtime.tracing import calls, classes, control, exceptions, functions, joins, loops, operators
+from autograph.runtime.tracing import callbacks, calls, classes, control, exceptions, functions, joins, loops, operators
 from autograph.runtime.tracing.attributes import del_attr, get_attr, set_attr
 from autograph.runtime.tracing.containers import Starred, new_dict, new_list, new_set
 from autograph.runtime.tracing.context import builder, current, refuse, with_targets
@@ -52,6 +52,7 @@ def enter(captured: Code | None, assigned_outer: Code | None) -> None:
 
 
 def bind(name: str, value: Any) -> Any:
+    callbacks.check_assignment(name)
     joins.name_value(name, value)
     return value
 

@@ -202,6 +202,14 @@ def iterator_tools(x):
     return pairs, first, grid, list(map(abs, filter(lambda v: v < 1, x))), max(x, key=abs), min(v for v in x)
 
 
+def generator_expressions_stay_lazy(x):
+    scale = x[0]
+    earlier = (x[i] * scale for i in itertools.count())
+    for position, value in zip(range(1, 4), earlier, strict=False):
+        x[position] += value
+    return x
+
+
 def one_iterator_two_loops(x):
     values = iter(x)
     for value in values:
@@ -231,6 +239,7 @@ def array_grows(x):
         *(nested_exits, type_depends_on_path, weak_until_it_meets_numpy, maybe_unbound, deleted_on_one_path),
         *(operands_come_back, walrus_in_tests, closure_counts, function_chosen_by_data, finally_on_every_exit),
         *(handler_sees_variables_at_the_error, reraises, context_manager, matches, inlines_a_generator),
+        generator_expressions_stay_lazy,
         *(steps_a_generator_by_hand, iterator_tools, one_iterator_two_loops, text_grows, array_grows),
     ],
 )
@@ -350,3 +359,24 @@ def test_a_refusal_names_the_users_line_and_passes_their_handlers(stage):
 
     with pytest.raises(ag.StagingError, match=rf"test_control_flow.py:{spread.__code__.co_firstlineno + 2}: `\*`"):
         stage(spread)(UP)
+
+
+def kept_in_a_loop(x):
+    readers = []
+    for value in x:
+        readers.append(lambda: value)  # noqa: B023
+    return readers[0]()
+
+
+def changed_after_it_is_kept(x):
+    value, readers = x[0], []
+    if value > 0:
+        readers.append(lambda: value)
+    value = x[1]
+    return readers[0]()
+
+
+@pytest.mark.parametrize("program", [kept_in_a_loop, changed_after_it_is_kept])
+def test_a_kept_closure_never_reads_an_old_value(stage, program):
+    with pytest.raises(ag.StagingError, match="'value'"):
+        stage(program)(UP)

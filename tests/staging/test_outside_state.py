@@ -1,3 +1,4 @@
+import contextlib
 import logging
 import random
 import time
@@ -174,6 +175,29 @@ def objects_in_a_list_that_varies(stage):
     return [feed([favourite, *map(Cell, range(count))], np.float64(1.5)) for count in range(5)]
 
 
+def generators_and_managers_change_state(stage):
+    state = types.SimpleNamespace(loaded=0, depth=0)
+
+    def batches():
+        for row in (X, -X):
+            state.loaded += 1
+            yield row
+
+    @contextlib.contextmanager
+    def deeper():
+        state.depth += 1
+        yield
+        state.depth -= 1
+
+    @stage
+    def consume(source):
+        with deeper():
+            seen = [(state.loaded, state.depth, batch.sum()) for batch in source]
+        return seen, state.depth
+
+    return consume(batches()), consume(batches())
+
+
 def imports_inside_are_live(stage):
     @stage
     def limit(x):
@@ -190,7 +214,7 @@ def imports_inside_are_live(stage):
     [
         *(rebinding_is_seen, state_is_made_once, objects_become_shared, writes_before_an_error_stay),
         *(a_host_call_changes_state, a_callback_is_rebuilt, random_streams_continue, defaults_are_live),
-        *(objects_in_a_list_that_varies, imports_inside_are_live),
+        *(objects_in_a_list_that_varies, imports_inside_are_live, generators_and_managers_change_state),
         *(a_published_list_stays_one_list, unconverted_code_gets_staged_values),
     ],
 )

@@ -1,0 +1,58 @@
+"""Makes the user's nested functions again when the graph runs, for host code to call."""
+
+from __future__ import annotations
+
+import dis
+import types
+from typing import Any
+
+from autograph.runtime.graph.builder import boxed
+from autograph.runtime.graph.ir import Value
+from autograph.runtime.tracing import boxing, host
+from autograph.runtime.tracing.context import builder, current, is_ours, refuse
+from autograph.runtime.tracing.values import UNBOUND
+
+_ADVICE = "pass the value as an argument or a default"
+
+
+def rebuilt(converted: types.FunctionType, original: types.CodeType, scope: Any, itself: Any, is_kept: bool) -> Value:
+    """The original function, over copies of the variables that `converted` closes over."""
+    b, tracer = builder(), current()
+    stored = {step.argval for step in dis.get_instructions(original) if step.opname in ("STORE_DEREF", "DELETE_DEREF")}
+    if not stored.isdisjoint(original.co_freevars):
+        refuse(f"{itself!r} assigns a `nonlocal` variable, and is run by Python", "return the value instead")
+    if not is_ours(original.co_filename):
+        host.may_change_outside_state()
+    own = {variable.name: variable for variable in tracer.heap.variables(converted)}
+    cells = []
+    for name in original.co_freevars:
+        if name not in own:
+            cells.append(scope.home(name)[0].boxed())
+            continue
+        if is_kept:
+            if own[name] in tracer.assigned_in_loops:
+                refuse(f"{itself!r} is kept while a loop goes on to change its variable {name!r}", _ADVICE)
+            tracer.copied_variables.add(own[name])
+        value = own[name].read()
+        contents = [] if value is UNBOUND or value is itself else [boxing.box(value, boxing.Use.KEEP)]
+        cells.append(boxed(None) if value is itself else b.host(types.CellType, *contents))
+    has_defaults = original.co_name != "<genexpr>"
+    keywords = tuple((converted.__kwdefaults__ or {}).items())
+    defaults = boxing.box((converted.__defaults__ if has_defaults else None, keywords), boxing.Use.KEEP)
+    return b.host(_make_function, boxed(original), boxed(scope.real.__globals__), defaults, *cells)
+
+
+def _make_function(code: types.CodeType, namespace: dict[str, Any], defaults: Any, *cells: Any) -> Any:
+    itself = types.CellType()
+    function = types.FunctionType(code, namespace, None, defaults[0], tuple(cell or itself for cell in cells))
+    function.__kwdefaults__ = dict(defaults[1])
+    itself.cell_contents = function
+    return function
+
+
+def check_assignment(name: str) -> None:
+    """A copy of a variable would miss the assignment. Those of functions that have returned are out of reach."""
+    tracer = current()
+    for variable in tracer.copied_variables:
+        if variable.name == name and any(frame.began < variable.born for frame in tracer.calls[-1:]):
+            refuse(f"{name!r} changes after a function or generator that reads it was kept", _ADVICE)
