@@ -94,7 +94,10 @@ def slice_axis(key: slice, size: Value) -> tuple[Value, Value, Value]:
         return b.map("minimum", b.map("maximum", b.map("add", index, b.where(is_negative, size, 0)), low), high)
 
     start, stop = clamped(key.start, b.where(forward, low, high)), clamped(key.stop, b.where(forward, high, low))
-    return start, iteration.count_steps(start, stop, step), step
+    count = iteration.count_steps(start, stop, step)
+    if not (isinstance(step, Const) and abs(step.value) < 2**16):
+        step = b.where(b.less(1, count), step, 1)  # a huge step that is never taken must not overflow a stride
+    return start, count, step
 
 
 def _out_of_bounds(axis: int) -> str:

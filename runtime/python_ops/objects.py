@@ -7,9 +7,21 @@ import functools
 import operator
 from typing import Any
 
+import numpy as np
+
 from autograph.runtime.graph.builder import as_value
-from autograph.runtime.tracing import attributes, calls, classes, constants, containers, control, items, operators
-from autograph.runtime.tracing.context import NotNative, builder, site
+from autograph.runtime.tracing import (
+    attributes,
+    calls,
+    classes,
+    constants,
+    containers,
+    control,
+    items,
+    operators,
+    outside_records,
+)
+from autograph.runtime.tracing.context import NotNative, builder, current, refuse, site
 from autograph.runtime.tracing.records import Local, Record
 from autograph.runtime.tracing.registry import composite, for_generated_method, primitive
 from autograph.runtime.tracing.values import UNBOUND, Array, Boxed, Number, class_of, is_constant, wrap
@@ -29,6 +41,24 @@ def getattr_(owner: Any, name: Any, /, *default: Any) -> Any:
 @primitive(hasattr)
 def hasattr_(owner: Any, name: Any, /) -> Any:
     return control.each_option(getattr_(owner, name, UNBOUND), lambda found: found is not UNBOUND)
+
+
+def _refuse_frame_access(name: str, *args: Any, **kwargs: Any) -> Any:
+    if len(args) > (name in ("eval", "exec")):
+        raise NotNative("on a namespace")
+    refuse(f"`{name}` needs the function's frame, which a graph does not have", "name the variables that it needs")
+
+
+for _builtin in (locals, vars, dir, eval, exec):
+    primitive(_builtin)(functools.partial(_refuse_frame_access, _builtin.__name__))
+primitive(globals)(lambda: outside_records.record_of(current().calls[-1].scope.real.__globals__))
+
+
+@primitive(np.ndarray.resize, np.ndarray.setflags)
+def change_array_itself(array: Any, /, *args: Any, **kwargs: Any) -> Any:
+    if not isinstance(array, Array):
+        raise NotNative("on a Python object")
+    refuse("an array's size or flags are changed in place", "make a new array, or do this outside the staged function")
 
 
 @primitive(type)

@@ -103,7 +103,9 @@ def _call_compiled(function: Any, /, *args: Any, **kwargs: Any) -> Any:
         operands = args
     elif implementation := registry.implementation_for_instances(function):
         operands = (function, *args)
-    if implementation:
+    if implementation and host_rules.meets_foreign_array(function, (*args, *kwargs.values())):
+        declined = "is not native on a Python object"
+    elif implementation:
         try:
             return _run(implementation, operands, kwargs)
         except NotNative as reason:

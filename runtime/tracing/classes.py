@@ -146,7 +146,8 @@ def is_generated(cls: type, name: str) -> bool:
 
 
 def name_of(value: Any) -> str:
-    return getattr(class_of(value), "__name__", "number")
+    cls = class_of(value)
+    return "number" if cls is None else f"{'numpy.' * (cls.__module__ == 'numpy')}{cls.__name__}"
 
 
 def type_error(template: str, *values: Any) -> NoReturn:

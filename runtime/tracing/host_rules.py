@@ -43,6 +43,17 @@ def _package_of(function: Any) -> str:
     return "numpy" if isinstance(function, np.ufunc) else str(getattr(owner, "__module__", "")).partition(".")[0]
 
 
+def meets_foreign_array(function: Any, operands: Sequence[Any]) -> bool:
+    """Whether a NumPy function gets something that may redefine it, such as a masked array."""
+
+    def is_foreign(value: Any) -> bool:
+        if isinstance(value, Boxed):
+            return value.cls is None or hasattr(value.cls, "__array__")
+        return any(map(is_foreign, parts(value) or ()))
+
+    return _package_of(function) == "numpy" and any(map(is_foreign, operands))
+
+
 def _use_by(function: Any) -> boxing.Use:
     name, owner = getattr(function, "__name__", ""), getattr(function, "__objclass__", None)
     if any(function is reader for reader in _ONLY_READ) or owner in (str, bytes, int, float):

@@ -99,7 +99,7 @@ def get_item(container: Any, key: Any) -> Any:
     if (method := classes.special_method(container, "__getitem__")) is not None:
         return calls.call(method, [key])
     staged_form = np.ndarray.__getitem__ if isinstance(container, Array) else getattr(cls, "__getitem__", None)
-    if registry.is_implemented(staged_form):
+    if registry.is_implemented(staged_form) and (isinstance(container, Array) or cls is not np.ndarray):
         try:
             return calls.call_implementation(staged_form, [container, key])
         except NotNative:

@@ -101,6 +101,8 @@ def as_index(value: Any) -> Value:
             return python_int(result)
         if (method := classes.special_method(option, "__index__")) is not None:
             return calls.call(method)
+        if type(option) is int:
+            python_numbers.check_fits(False)
         if isinstance(option, Boxed) or is_constant(option):
             return containers.int_of(operator.index, option)
         classes.type_error("{} object cannot be interpreted as an integer", option)
@@ -123,7 +125,7 @@ def count_steps(start: Operand, stop: Operand, step: Operand) -> Value:
     b = builder()
     forward = b.less(0, step)
     span = python_numbers.checked("subtract", b.where(forward, stop, start), b.where(forward, start, stop))
-    stride = b.map("maximum", b.map("absolute", step), 1)
+    stride = b.map("maximum", b.map("absolute", b.map("maximum", step, -INT_MAX)), 1)
     if isinstance(stride, Const) and stride.value == 1:
         return b.map("maximum", span, 0)
     return b.add(b.map("floor_divide", b.subtract(b.map("maximum", span, 0), 1), stride), 1)
@@ -156,16 +158,22 @@ def _indexed(sequence: Any, count: Value) -> Cursor:
     return Cursor(lambda trip, stop: items.get_item(sequence, python_int(trip)), count)
 
 
-def _static(members: Callable[[], Sequence[Any]], get: Callable[[Any], Any], is_fixed: bool) -> Cursor:
+def _static(
+    members: Callable[[], Sequence[Any]], get: Callable[[Any], Any], is_fixed: bool, is_keyed: bool = False
+) -> Cursor:
     """`members()` is asked again on each trip, as the loop may change the container."""
+
+    count = len(members())
 
     def fetch(trip: Value, stop: Stop) -> Any:
         assert isinstance(trip, Const)
         now = members()
+        if is_keyed and len(now) != count:
+            exceptions.fail(RuntimeError("dictionary changed size during iteration"))
         stop(trip.value >= len(now))
         return get(now[trip.value])
 
-    return Cursor(fetch, as_value(len(members())) if is_fixed else None, is_static=True)
+    return Cursor(fetch, as_value(count) if is_fixed else None, is_static=True)
 
 
 def cursor(iterable: Any) -> Cursor:
@@ -194,7 +202,7 @@ def cursor(iterable: Any) -> Cursor:
             make_dynamic(*source.sites)
         part = "values" if source.cls is list else part
         getters = {"values": source.get, "items": lambda key: (key, source.get(key))}
-        return _static(source.keys, getters.get(part or "", lambda key: key), is_fixed=False)
+        return _static(source.keys, getters.get(part or "", lambda key: key), False, source.cls is not list)
     if isinstance(source, Boxed):
         return _of_real(source, part)
     if isinstance(iterable, Staged):

@@ -17,6 +17,7 @@ from autograph.runtime.graph.builder import boxed
 from autograph.runtime.graph.dead_code import remove_dead_code
 from autograph.runtime.graph.ir import Graph, Value
 from autograph.runtime.locks import ForkSafeLock
+from autograph.runtime.tracebacks import add_location
 from autograph.runtime.tracing import boxing, calls, dynamic, kinds, outside, outside_records, packing, recursion
 from autograph.runtime.tracing.context import (
     Diverged,
@@ -65,18 +66,16 @@ def _room_to_recurse() -> Iterator[None]:
             sys.setrecursionlimit(limit)
 
 
-@contextlib.contextmanager
-def _as_staging_error(start: Location | None) -> Iterator[None]:
+def _as_staging_error(error: Exception, start: Location | None) -> BaseException:
     """The program's own exceptions go into the graph, so any other is a failure to stage."""
-    try:
-        yield
-    except (StagingError, ConversionError):
-        raise
-    except Exception as error:
-        reached = [frame_location(frame, line) for frame, line in traceback.walk_tb(error.__traceback__)]
-        location = next(filter(None, reversed(reached)), start)
-        advice = "move it out of the staged function, or into one marked with `RunMode.PY_FUNC`"
-        raise StagingError(f"{location}: this cannot be staged ({type(error).__name__}: {error}); {advice}") from error
+    reached = [frame_location(frame, line) for frame, line in traceback.walk_tb(error.__traceback__)]
+    location = next(filter(None, reversed(reached)), start)
+    if isinstance(error, StagingError | ConversionError):
+        return add_location(error.with_traceback(None), location)  # the tracer's frames would bury the user's
+    advice = "move it out of the staged function, or into one marked with `RunMode.PY_FUNC`"
+    refusal = StagingError(f"{location}: this cannot be staged ({type(error).__name__}: {error}); {advice}")
+    refusal.__cause__ = error
+    return refusal
 
 
 def trace_call(
@@ -92,14 +91,20 @@ def trace_call(
             b = RecordingBuilder(graph.body)
             b.location = code and Location(code.co_filename, code.co_firstlineno, name)
             tracer = Tracer(frontend, lessons, graph, b, Heap(), Guards(name, len(arguments), observed))
-            with activated(tracer), _as_staging_error(b.location), contextlib.suppress(Retrace):
-                if attempt == _MOST_ATTEMPTS:
-                    refuse("the types of this function's containers do not settle", "give each one type of member")
-                trace = _attempt(tracer, function, arguments, keywords)
-                history.update(observed)
-                history.update({(path, "pins"): history.get((path, "pins"), 0) + 1 for path in lessons.pinned})
-                return trace
-    raise AssertionError
+            try:
+                with activated(tracer):
+                    if attempt == _MOST_ATTEMPTS:
+                        refuse("the types of this function's containers do not settle", "give each one type of member")
+                    trace = _attempt(tracer, function, arguments, keywords)
+            except Retrace:
+                continue
+            except Exception as error:
+                failure = _as_staging_error(error, b.location)
+                break
+            history.update(observed)
+            history.update({(path, "pins"): history.get((path, "pins"), 0) + 1 for path in lessons.pinned})
+            return trace
+    raise failure
 
 
 def _copied(seen: Any) -> Any:
