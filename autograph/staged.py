@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import json
 from collections.abc import Callable, Mapping, Sequence
 from types import MethodType
 from typing import Any, Concatenate, Generic, ParamSpec, Protocol, Self, TypeVar, overload
@@ -74,7 +75,7 @@ class Function(Generic[P, R]):
         self._name = parameters.name_of(python_function)
         self._history: History = {}
         self._by_keywords: dict[tuple[str, ...], Cache] = {}
-        self._concrete: dict[Signature, ConcreteFunction] = {}
+        self._concrete: dict[tuple[Signature, str], ConcreteFunction] = {}
         self._by_receiver: dict[type, ConcreteFunction] = {}
         self._declared: ConcreteFunction | None = None
         self._by_position = Cache(self._name, backend, self._tracer_for(()), self._miss, self)
@@ -136,7 +137,12 @@ class Function(Generic[P, R]):
             known = next((trace for trace in traces if _is_exact(trace) and fits(trace, values)), None)
             return self._new_concrete(self.python_function, signature, known)
 
-        return make() if signature.holds_objects else _remembered(self._concrete, signature, make)
+        try:
+            # Equal dict types may differ in their order, which shows in the graph and in their JSON.
+            key = signature, json.dumps([type.to_json() for type in signature.types])
+        except TypeError:  # it holds a live object, which must not be kept
+            return make()
+        return _remembered(self._concrete, key, make)
 
     def _new_concrete(
         self,
@@ -172,18 +178,22 @@ class Function(Generic[P, R]):
     def _cache_for(self, keywords: tuple[str, ...]) -> Cache:
         if not keywords:
             return self._by_position
-        return _remembered(
-            self._by_keywords, keywords, lambda: Cache(self._name, self.backend, self._tracer_for(keywords))
-        )
+        last_link = functools.partial(self._serve, keywords)
+        make = functools.partial(Cache, self._name, self.backend, self._tracer_for(keywords), last_link)
+        return _remembered(self._by_keywords, keywords, make)
 
     def _miss(self, /, *args: Any, **kwargs: Any) -> Any:
-        if is_tracing():
-            return self._inline(args, kwargs)
         if not kwargs:
-            return self._by_position.serve(*args)
+            return self._serve((), *args)
         keywords = (*kwargs,)
         cache = self._by_keywords.get(keywords) or self._cache_for(keywords)
         return cache.head(*args, *kwargs.values())
+
+    def _serve(self, keywords: tuple[str, ...], *args: Any) -> Any:
+        if not is_tracing():
+            return self._cache_for(keywords).serve(*args)
+        count = len(args) - len(keywords)
+        return self._inline(args[:count], dict(zip(keywords, args[count:], strict=True)))
 
     def _inline(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
         """Unconverted code has called it during another function's trace."""

@@ -19,6 +19,7 @@ from autograph.runtime.errors import StagingError
 from autograph.runtime.graph.ops import OPS
 from autograph.runtime.graph.types import OBJECT
 from autograph.runtime.interpreter import run_graph
+from autograph.runtime.trace_types.base import TraceType
 from autograph.runtime.tracing.guards import GuardMiss
 from autograph.runtime.tracing.trace import TRACING, Trace
 
@@ -58,6 +59,7 @@ class _Entry:
     run: Callable[..., Any]
     otherwise: Link
     can_specialise: bool
+    seconds_left: float = _SECONDS_BEFORE_SPECIALISING
     serial: int = field(default_factory=itertools.count().__next__)
 
     @property
@@ -109,20 +111,19 @@ class Cache:
         name: str,
         backend: str,
         make_trace: MakeTrace,
-        last_link: Callable[..., Any] | None = None,
+        last_link: Callable[..., Any],
         owner: Any = None,
     ) -> None:
         self._name = name
         self._backend = backend
         self._make_trace = make_trace
-        self._last_link = last_link or self.serve
+        self._last_link = last_link
         self._owner = owner
         self.traces: list[Trace] = []  # oldest first
         self._entries: list[_Entry] = []
         self.compile_count = 0
         self._samples: list[tuple[int, linking.Variant]] = []
         self._specialisations = 0
-        self._seconds_left = _SECONDS_BEFORE_SPECIALISING
         self.head: Callable[..., Any]
         self._chain([])
 
@@ -152,8 +153,8 @@ class Cache:
                 except GuardMiss as miss:
                     why = str(miss)
             raise StagingError(
-                f"{self._name}: each new trace is out of date at once, as {why}; pass real values, "
-                "and keep other threads from changing what the function reads while it is traced"
+                f"{self._name}: each new trace is out of date at once, as {why}; "
+                "keep other threads and unconverted code from changing what the function reads while it is traced"
             )
 
     def call_once_more(self, args: Sequence[Any]) -> Any:
@@ -167,6 +168,8 @@ class Cache:
             _attempts.converted_for = outer
 
     def serve(self, *args: Any) -> Any:
+        if any(isinstance(arg, TraceType) for arg in args):
+            raise TypeError(f"{self._name}() takes values; pass specs to its get_concrete_function")
         with TRACING.lock:
             trace, objects = self.trace_for(args)
             entry = self._entry_for(trace, self._variant_for(trace, objects))
@@ -221,18 +224,19 @@ class Cache:
         run, clock = entry.run, time.perf_counter
 
         def timed(*args: Any, **kwargs: Any) -> Any:
-            if self._seconds_left < 0 and not kwargs and (special := self._sample(entry.trace, args)):
+            if entry.seconds_left < 0 and not kwargs and (special := self._sample(entry, args)):
                 return special.run(*args)
             start = clock()
             try:
                 return run(*args, **kwargs)
             finally:
-                self._seconds_left -= clock() - start
+                entry.seconds_left -= clock() - start
 
         return timed
 
-    def _sample(self, trace: Trace, args: Sequence[Any]) -> _Entry | None:
+    def _sample(self, entry: _Entry, args: Sequence[Any]) -> _Entry | None:
         """Compiles for a call's exact sizes if they were sampled before."""
+        trace, entry.seconds_left = entry.trace, _SECONDS_BEFORE_SPECIALISING * 2**self._specialisations
         with TRACING.lock:
             try:
                 variant = linking.variant_for(trace, inputs_of(trace, args), is_exact=True)
@@ -243,7 +247,6 @@ class Cache:
                 self._specialisations += 1
                 special = self._entry_for(trace, variant)
             self._samples.append((id(trace), variant))
-            self._seconds_left = _SECONDS_BEFORE_SPECIALISING * 2**self._specialisations
             if not self._is_sampling:
                 self._chain(self._entries)
             return special

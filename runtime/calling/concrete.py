@@ -16,7 +16,7 @@ from autograph.runtime.graph.ir import Graph
 from autograph.runtime.graph.types import OBJECT
 from autograph.runtime.tracing import unconverted
 from autograph.runtime.tracing.context import is_tracing
-from autograph.runtime.tracing.guards import GuardMiss
+from autograph.runtime.tracing.guards import GuardMiss, Input
 from autograph.runtime.tracing.trace import Trace
 from autograph.runtime.tracing.values import Boxed
 
@@ -49,6 +49,7 @@ class ConcreteFunction:
         self.call_while_tracing: Callable[[Sequence[Any], Mapping[str, Any]], Any] = self._call_on_host
         self._make_trace = make_trace
         self._trace = trace
+        self._changeable: tuple[Trace | None, list[Input]] = None, []
         self._cache = Cache(name, backend, self._trace_for_call, self._miss, self)
         if trace:
             self._cache.add(trace)
@@ -144,10 +145,12 @@ class ConcreteFunction:
 
     def _refuse_lost_writes(self, args: Sequence[Any], cast: Sequence[Any]) -> None:
         trace = self._trace or self._cache.trace_for(cast)[0]
-        written = written_inputs(trace.graph, escapes=())
-        for position, each in enumerate(trace.inputs):
+        if self._changeable[0] is not trace:
+            written = written_inputs(trace.graph, escapes=())
+            self._changeable = trace, [e for i, e in enumerate(trace.inputs) if i in written or e.type == OBJECT]
+        for each in self._changeable[1]:
             index = each.path.argument
-            if index is not None and cast[index] is not args[index] and (position in written or each.type == OBJECT):
+            if index is not None and cast[index] is not args[index]:
                 raise TypeError(
                     f"{self.__name__}(): the argument {each.path} may be changed in place, so it cannot be converted; "
                     f"pass {self.signature.names[index]} as {self.signature.types[index]}"

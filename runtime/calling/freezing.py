@@ -48,16 +48,23 @@ class _OutsideReader(Rewriter):
 
 
 class _Folder(Rewriter):
-    def __init__(self, builder: Builder, exposed: Collection[Value]) -> None:
+    def __init__(self, builder: Builder, graph: Graph) -> None:
         super().__init__(builder)
-        self._exposed = exposed
+        self._written = written_arrays(graph, escapes=("box",))
+        self._returned = written_arrays(graph, escapes=("return",))
+        self._originals: dict[Value, Value] = {}  # of the copies that only the caller may change
 
     def in_place_of(self, old: Value, constant: Const) -> Value:
         """A constant is read-only and outlives the call, so whatever may change it gets a copy."""
-        return self.builder.copy(constant) if old in self._exposed else constant
+        if old not in self._written and old not in self._returned:
+            return constant
+        copy = self.builder.copy(constant)
+        if old not in self._written:
+            self._originals[copy] = constant
+        return copy
 
     def operation(self, node: Node, inputs: list[Value]) -> Value | None:
-        reals = _reals(inputs)
+        reals = _reals([self._originals.get(value, value) for value in inputs])
         if reals is None or has_effect(node) or node.op == "box" or not any(value.is_array for value in inputs):
             return super().operation(node, inputs)
         with np.errstate(all="ignore"):
@@ -92,7 +99,7 @@ def frozen(trace: Trace, objects: Sequence[Any]) -> Trace:
         raise StagingError(f"{old.name} writes to {capture.name!r}, so it cannot be frozen; pass it as an argument")
     graph = Graph(old.name)
     graph.body.params = [Value(value.type) for value in old.inputs]
-    folder = _Folder(Builder(graph.body), written_arrays(old, escapes=("box", "return")))
+    folder = _Folder(Builder(graph.body), old)
     captured = list(zip(old.captures, objects[count:], strict=True))
     constants = [folder.in_place_of(value, _constant(real, value.type)) for value, real in captured]
     finish(graph, folder.builder, folder.inline(old, [*graph.body.params, *constants]))

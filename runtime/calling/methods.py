@@ -11,7 +11,8 @@ R = TypeVar("R", covariant=True)
 
 
 class BoundFunction(Generic[P, R]):
-    """It passes for a bound method, with the tracer and with `inspect`, and adds `get_concrete_function`."""
+    # It passes for a bound method, with the tracer and with `inspect`, and adds `get_concrete_function`.
+    __doc__ = property(lambda self: self.__func__.__doc__)
 
     __slots__ = ("__call__", "__func__", "__self__", "__weakref__")
     __call__: Callable[P, R]

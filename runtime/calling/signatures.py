@@ -45,16 +45,6 @@ class Signature:
         if args or kwargs:
             self.cast(function, [trace_type(each).example() for each in self.bind(function, args, kwargs)])
 
-    @property
-    def holds_objects(self) -> bool:
-        """Whether a type refers to a live object. Those are the types that have no JSON form."""
-        try:
-            for type in self.types:
-                type.to_json()
-        except TypeError:
-            return True
-        return False
-
     def placeholders(self) -> list[Any]:
         return [type.placeholder() for type in self.types]
 

@@ -131,6 +131,7 @@ def _are_ranks_right(node: Node) -> bool:
 def forbidden_use(node: Node) -> str | None:
     """How a node would get round the list of allowed functions, if it would."""
     known = [value.value if isinstance(value, Const) else None for value in node.inputs]
+    callee: Value | None
     if node.op == "host" and any(known[0] is function for function in allowed.CALL_THEIR_FIRST_ARGUMENT):
         known, callee = known[1:], node.inputs[min(1, len(known) - 1)]
     else:
