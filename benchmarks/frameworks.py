@@ -39,8 +39,8 @@ def collatz(xp, n):
     return steps
 
 
-def settle(xp, weight, state, limit):
-    for _ in range(2000):
+def settle(xp, weight, state, limit, most_steps):
+    for _ in range(most_steps):
         state = state + 0.001 * xp.tanh(state @ weight) ** 2 + 0.001
         if state[0, 0] > limit:
             break
@@ -53,7 +53,7 @@ def arguments():
     return {
         rnn: (weight, state, rng.normal(size=(500, 16, 64)).astype("f4")),
         collatz: (np.int32(77031),),
-        settle: (weight, state, np.float32(1)),
+        settle: (weight, state, np.float32(1), np.int32(2000)),
     }
 
 
@@ -71,13 +71,13 @@ def by_hand_in_jax():
 
         return lax.while_loop(lambda carry: carry[0] != 1, step, (n, 0))[1]
 
-    def settle_by_hand(weight, state, limit):
+    def settle_by_hand(weight, state, limit, most_steps):
         def step(carry):
             i, state, _ = carry
             state = state + 0.001 * jnp.tanh(state @ weight) ** 2 + 0.001
             return i + 1, state, state[0, 0] > limit
 
-        return lax.while_loop(lambda carry: (carry[0] < 2000) & ~carry[2], step, (0, state, False))[1]
+        return lax.while_loop(lambda carry: (carry[0] < most_steps) & ~carry[2], step, (0, state, False))[1]
 
     return {rnn: rnn_by_hand, collatz: collatz_by_hand, settle: settle_by_hand}
 
@@ -97,12 +97,12 @@ def by_hand_in_tensorflow():
 
         return tf.while_loop(lambda n, _: n != 1, step, (n, 0))[1]
 
-    def settle_by_hand(weight, state, limit):
+    def settle_by_hand(weight, state, limit, most_steps):
         def step(i, state, _):
             state = state + 0.001 * tf.tanh(state @ weight) ** 2 + 0.001
             return i + 1, state, state[0, 0] > limit
 
-        return tf.while_loop(lambda i, _, done: (i < 2000) & ~done, step, (0, state, False))[1]
+        return tf.while_loop(lambda i, _, done: (i < most_steps) & ~done, step, (0, state, False))[1]
 
     return {rnn: rnn_by_hand, collatz: collatz_by_hand, settle: settle_by_hand}
 
@@ -119,18 +119,21 @@ def seconds(function, calls=1):
     return (time.perf_counter() - start) / calls
 
 
+def converted(workload, xp):
+    function = ag.convert(workload)
+    return lambda *args: function(xp, *args)
+
+
 def compare_runs(name, xp, stage, to_array, by_hand, repeats):
     print(f"\n{name}: run time (target: a ratio of at most 1.05)")
     for workload, values in arguments().items():
-        args, converted = [to_array(value) for value in values], ag.convert(workload)
-        functions = [stage(lambda *args, converted=converted: converted(xp, *args)), stage(by_hand[workload])]
+        args = [to_array(value) for value in values]
+        functions = [stage(converted(workload, xp)), stage(by_hand[workload])]
         runs = [lambda function=function, args=args: np.asarray(function(*args)) for function in functions]
         np.testing.assert_allclose(runs[0](), runs[1](), rtol=1e-4, atol=1e-5)
         calls = max(1, int(0.02 / seconds(runs[1])))
         ours, theirs = best_times([lambda run=run, calls=calls: seconds(run, calls) for run in runs], repeats)
-        print(
-            f"  {workload.__name__:8} converted {ours * 1e3:8.3f} ms  by hand {theirs * 1e3:8.3f} ms  {ours / theirs:.2f}"
-        )
+        print(f"  {workload.__name__:8} ours {ours * 1e3:8.3f} ms  by hand {theirs * 1e3:8.3f} ms  {ours / theirs:.2f}")
 
 
 def run_jax(repeats):
@@ -163,14 +166,15 @@ def run_tracing(repeats):
     stagers = [lambda function: tf.function(ag.convert(function), autograph=False), tf.function]
     with tempfile.TemporaryDirectory() as folder:
         for workload, values in arguments().items():
+            args = [tf.constant(value) for value in values]
 
-            def trace(stage, workload=workload, args=tuple(map(tf.constant, values))):
+            def trace(stage, workload=workload, args=args):
                 function = unseen_copy(workload, folder)
                 return seconds(lambda: stage(function).get_concrete_function(tf, *args))
 
             ours, theirs = best_times([lambda stage=stage: trace(stage) for stage in stagers], repeats)
             print(
-                f"  {workload.__name__:8} ours {ours * 1e3:8.1f} ms  TF AutoGraph {theirs * 1e3:8.1f} ms  {theirs / ours:.2f}x"
+                f"  {workload.__name__:8} ours {ours * 1e3:8.1f} ms  TF's {theirs * 1e3:8.1f} ms  {theirs / ours:.2f}x"
             )
 
 

@@ -52,12 +52,11 @@ def _extreme(
 
     items = args[0] if len(args) == 1 else args
     sequence = handler.sequence_of(items)
-    if sequence is None or type(sequence.length) is int:
-        items = list(items) if sequence is None else sequence
-        if (len(items) if sequence is None else sequence.length) == 0:
-            return max(()) if default is UNBOUND else default
-        return functools.reduce(better, items) if sequence is None else _fold(better, items, sequence.at(0))
-    if default is not UNBOUND:
+    if sequence is None or (type(sequence.length) is int and sequence.length <= 0):
+        if items := list(sequence or items):
+            return functools.reduce(better, items)
+        return max(()) if default is UNBOUND else default
+    if default is not UNBOUND and type(sequence.length) is not int:
         raise StagingError(f"{user_location()}: `default` needs a known length; test the length with an `if`")
     handler.check_that(sequence.length > 0, ValueError("the sequence is empty"))
     return _fold(better, sequence, sequence.at(0))

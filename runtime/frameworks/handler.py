@@ -1,4 +1,4 @@
-"""The handler that the frameworks share. Each supplies its types, its `cond` and its loop, and gets Python's meaning."""
+"""What the frameworks' handlers share. Each supplies its types, its `cond` and its loop, and gets Python's meaning."""
 
 import abc
 import contextlib

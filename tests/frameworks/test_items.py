@@ -47,7 +47,7 @@ def test_an_index_out_of_range_fails(framework):
             out[i] = 1
         return out
 
-    with pytest.raises((framework.RunError, IndexError), match="out of (bounds|range)|does not index into"):
+    with pytest.raises((framework.RunError, IndexError), match=r"out of (bounds|range)|does not index into"):
         framework.Staged(program).results(*INPUTS[2])
 
 

@@ -192,7 +192,7 @@ def test_refuses_a_list_whose_length_depends_on_the_data():
                 kept.append(x)
         return kept
 
-    with pytest.raises(ag.StagingError, match="'kept' is a list of length 1 if the test holds.*fill an array"):
+    with pytest.raises(ag.StagingError, match=r"'kept' is a list of length 1 if the test holds.*fill an array"):
         jax.jit(positives)(WEIGHT)
 
 

@@ -34,7 +34,7 @@ class JaxHandler(FrameworkHandler):
         if not isinstance(value, jax.Array):
             return None
         found = jax.typeof(value)
-        varying = getattr(getattr(found, "manual_axis_type", None), "varying", frozenset())
+        varying: frozenset[Any] = getattr(getattr(found, "manual_axis_type", None), "varying", frozenset())
         sharding = found.sharding if any(found.sharding.spec) else None
         return ArrayType(found.dtype, found.shape, self.kind_of(found.dtype), found.weak_type, varying, sharding)
 

@@ -47,7 +47,7 @@ def _integer_indices(indices: list[Any], shape: tuple[int, ...]) -> Iterator[tup
 
 
 def _is_mask(index: Any) -> bool:
-    return not isinstance(index, slice) and jnp.result_type(index) == bool
+    return not isinstance(index, slice) and jnp.issubdtype(jnp.result_type(index), jnp.bool_)
 
 
 def _is_within(index: Any, size: int) -> Any:

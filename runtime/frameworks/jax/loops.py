@@ -56,7 +56,7 @@ def _bounded_loop(goes_on: Traced, advance: Traced, initial: Arrays, bound: int)
                 is_running, functools.partial(advance.call_with, captured), lambda *same: [*same], *state
             ), None
 
-        return lax.scan(trip, arrays, length=bound)[0]
+        return list(lax.scan(trip, arrays, length=bound)[0])
 
     stopping_early.defjvp(lambda primals, tangents: jax.jvp(making_all_trips, primals, tangents))
-    return stopping_early(goes_on.captured, advance.captured, initial)
+    return list(stopping_early(goes_on.captured, advance.captured, initial))

@@ -82,12 +82,12 @@ def _to_tensor(items: TensorList, dtype: Any = None, name: str | None = None, as
 tf.register_tensor_conversion_function(TensorList, _to_tensor)
 
 
-@tf.experimental.dispatch_for_api(tf.stack, {"values": TensorList})  # type: ignore[untyped-decorator]
+@tf.experimental.dispatch_for_api(tf.stack, {"values": TensorList})
 def _stack(values: TensorList, axis: int = 0, name: str = "stack") -> Any:
     return tf.experimental.numpy.moveaxis(values.stack(), 0, axis) if axis else values.stack()
 
 
-@tf.experimental.dispatch_for_api(tf.concat, {"values": TensorList})  # type: ignore[untyped-decorator]
+@tf.experimental.dispatch_for_api(tf.concat, {"values": TensorList})
 def _concat(values: TensorList, axis: int, name: str = "concat") -> Any:
     if axis == 0:
         return values.concatenate()

@@ -16,7 +16,7 @@ def kind_of(dtype: Any) -> type | None:
 
 
 # This base makes TensorFlow convert one that it finds in a list, as in `tf.zeros([count, 3])`.
-class Number(StagedNumber, tf.__internal__.types.Tensor):  # type: ignore[misc]
+class Number(StagedNumber, tf.__internal__.types.Tensor):
     """Holds 64 bits, and converts to the dtype that TensorFlow would give the Python number."""
 
     shape = tf.TensorShape(())

@@ -89,7 +89,7 @@ def _cond(
 
     results = list(torch.ops.higher_order.cond(torch.clone(predicate), *map(encoded, blocks), tuple(operands)))
     if has_token:
-        torch._assert_async(results.pop() > 0)
+        torch._assert_async(results.pop() > 0, "this keeps a branch's effects, and always holds")
     return [_from_floats(result, dtype) for result, dtype in zip(results, dtypes, strict=True)]
 
 
@@ -121,5 +121,5 @@ def _requiring_grad(state: Sequence[Any], inputs: Sequence[Any]) -> tuple[Any, .
     """
     floats = [value for value in inputs if torch.is_tensor(value) and value.is_floating_point()]
     zeros = [value.unsqueeze(0)[:0].sum() for value in floats]
-    zero = sum(zeros[1:], zeros[0]) if zeros else None
+    zero = sum(zeros, torch.zeros(()))
     return tuple(tensor - zero.to(tensor) if tensor.is_floating_point() else _fresh(tensor) for tensor in state)
