@@ -11,6 +11,7 @@ from autograph.runtime.graph.ir import Value
 from autograph.runtime.graph.types import FLOAT, INT, ArrayType, DType
 from autograph.runtime.numpy_ops import layout
 from autograph.runtime.numpy_ops import operands as ops
+from autograph.runtime.numpy_ops.composing import array_of
 from autograph.runtime.tracing import boxing, calls, constants, control, dynamic, host, items, iteration, kinds
 from autograph.runtime.tracing.context import NotNative, builder
 from autograph.runtime.tracing.records import Record
@@ -61,7 +62,7 @@ def full(shape: Any, fill_value: Any, dtype: Any = None) -> Any:
 
 @composite(np.full_like)
 def full_like(a: Any, fill_value: Any, dtype: Any = None, *, shape: Any = None) -> Any:
-    filled = np.empty_like(a, dtype, shape=shape)
+    filled = np.empty_like(array_of(a), dtype, shape=shape)
     np.copyto(filled, fill_value, "unsafe")
     return filled
 
@@ -224,4 +225,6 @@ def identity(n: int, dtype: Any = float) -> Any:
 
 @primitive(np.ndarray.fill)
 def fill(a: Any, value: Any, /) -> None:
+    if not isinstance(a, Array) or ops.numeric(value).value.shape:
+        raise NotNative("with these arguments")
     items.set_item(a, Ellipsis, value)

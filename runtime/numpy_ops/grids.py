@@ -9,7 +9,8 @@ from autograph.runtime.graph.ir import Value
 from autograph.runtime.graph.types import FLOAT, INT
 from autograph.runtime.numpy_ops import creation
 from autograph.runtime.numpy_ops import operands as ops
-from autograph.runtime.numpy_ops.composing import check, flat, known
+from autograph.runtime.numpy_ops.composing import array_of, check, flat, known
+from autograph.runtime.numpy_ops.joining import members_of
 from autograph.runtime.tracing import calls, constants
 from autograph.runtime.tracing.context import NotNative, builder
 from autograph.runtime.tracing.registry import composite, primitive
@@ -110,3 +111,34 @@ def grid_item(grid: Any, key: Any, /) -> Any:
     lines = [calls.call(_ticks, [*triple, is_alone]).value for triple in bounds]
     dtype = np.result_type(*(line.dtype for line in lines))
     return wrap(lines[0]) if is_alone else _grid([builder().cast(line, dtype) for line in lines], grid.sparse)
+
+
+@composite(np.fromfunction)
+def fromfunction(function: Any, shape: Any, *, dtype: Any = float) -> Any:
+    return function(*members_of(indices(shape, dtype)))
+
+
+@primitive()
+def _lengths(shape: tuple[Any, ...]) -> tuple[Any, ...]:
+    sizes = ops.new_sizes(shape[0] if len(shape) == 1 else shape)
+    return tuple(wrap(size, python=True) for size in sizes)
+
+
+def _positions(lengths: tuple[int, ...]) -> Any:
+    if not lengths:
+        yield ()
+    else:
+        for leading in _positions(lengths[:-1]):
+            for last in range(lengths[-1]):
+                yield (*leading, last)
+
+
+@composite(np.ndindex)
+def ndindex(*shape: Any) -> Any:
+    return _positions(_lengths(shape))
+
+
+@composite(np.ndenumerate)
+def ndenumerate(arr: Any) -> Any:
+    arr = array_of(arr)
+    return ((position, arr[position]) for position in _positions(arr.shape))

@@ -7,7 +7,7 @@ small stand-ins tells us both. `eig` and `roots` are not listed: their data deci
 import math
 import sys
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -22,14 +22,13 @@ from autograph.runtime.tracing.values import Array, Number, as_number, is_consta
 _SIZED_BY_SHAPES = {
     "numpy": """
         sort argsort partition argpartition lexsort searchsorted digitize isin median quantile percentile nanmedian
-        nanquantile nanpercentile interp convolve correlate gradient unwrap kron cross rot90 vander polyfit polyval
-        round angle sinc i0 nan_to_num cov corrcoef einsum geomspace hamming hanning blackman bartlett kaiser pad
+        nanquantile nanpercentile interp convolve correlate gradient unwrap kron cross rot90 vander polyval
+        round angle sinc i0 nan_to_num cov corrcoef einsum geomspace hamming hanning blackman bartlett kaiser
         sum prod max min mean var std argmax argmin cumsum cumprod average dstack block
     """,
     "numpy.fft": "fft ifft rfft irfft hfft ihfft fft2 ifft2 rfft2 irfft2 fftn ifftn rfftn irfftn fftshift ifftshift "
     "fftfreq rfftfreq",
-    "numpy.linalg": "solve inv pinv det slogdet cholesky qr svd svdvals eigh eigvalsh norm cond matrix_rank "
-    "matrix_power multi_dot",
+    "numpy.linalg": "solve inv pinv det slogdet cholesky qr svd svdvals eigh eigvalsh norm cond matrix_rank multi_dot",
     "scipy.fft": "fft ifft rfft irfft fft2 ifft2 rfft2 irfft2 fftn ifftn rfftn irfftn dct idct dst idst dctn idctn",
     "scipy.linalg": "solve solve_triangular inv pinv cholesky lu_solve qr svd svdvals eigh eigvalsh expm toeplitz",
     "scipy.special": "logsumexp softmax log_softmax",
@@ -39,12 +38,20 @@ _SIZED_BY_SHAPES = {
 _SIZED_BY_DATA = {
     "numpy": """
         unique unique_values unique_counts unique_inverse union1d intersect1d setdiff1d setxor1d trim_zeros extract
-        compress insert delete histogram histogram2d histogram_bin_edges bincount resize polyder polyint
+        compress insert delete histogram histogram2d histogram_bin_edges bincount resize pad polyfit polyder polyint
     """,
     "numpy.linalg": "lstsq",
 }
+_SIZED_AS_OPERANDS = {  # given only arrays, each size of the result is one of theirs
+    "numpy": "sort argsort searchsorted isin",
+    "numpy.fft": "fft ifft fft2 ifft2 fftn ifftn fftshift ifftshift",
+    "numpy.linalg": "solve inv pinv det slogdet cholesky qr svd svdvals eigh eigvalsh",
+}
+_TABLES = (_SIZED_BY_SHAPES, _SIZED_BY_DATA)
 _LARGEST_STAND_IN = 64 * 64
 _SHRUNK_SIZE = 3
+
+Scaling = tuple[Callable[[Any], int], Callable[[int], int | None]]
 
 
 def _is_listed(function: Any, table: dict[str, str]) -> bool:
@@ -61,69 +68,84 @@ def _leaves(value: Any) -> list[Any]:
     return [value]
 
 
-def stand_in(value: Any, largest: int | None = _SHRUNK_SIZE, python: bool = False) -> Any:
+def _shrunk(size: int | None) -> int:
+    return min(size or _SHRUNK_SIZE, _SHRUNK_SIZE)
+
+
+def stand_in(value: Any, resize: Callable[[Any], int] = _shrunk, python: bool = False) -> Any:
     """Matrices are positive definite, so that no factorisation fails. `python` is for a number that may be either."""
     if isinstance(value, Array):
-        shape = [min(size or _SHRUNK_SIZE, largest) if largest else size or 0 for size in value.value.shape]
+        shape = list(map(resize, value.value.shape))
         ones = np.ones(shape)
         return (ones + np.eye(shape[-2], shape[-1]) if len(shape) > 1 else ones).astype(value.value.dtype)
     if isinstance(value, Number):
         one = value.value.dtype.type(1)
         return one.item() if (value.python if isinstance(value.python, bool) else python) else one
     if isinstance(value, tuple):
-        return tuple(stand_in(member, largest, python) for member in value)
+        return tuple(stand_in(member, resize, python) for member in value)
     if isinstance(value, Record) and value.cls is list:
-        return [stand_in(member, largest, python) for member in value.values()]
+        return [stand_in(member, resize, python) for member in value.values()]
     if not is_constant(value) or (callable(value) and not isinstance(value, type)):
         raise NotConstant
     return value
 
 
-def _kind_of(result: Any, is_sized: bool) -> kinds.Kind:
+def _kind_of(result: Any, restore: Callable[[int], int | None]) -> kinds.Kind:
     if isinstance(result, tuple):
-        return kinds.TupleKind(type(result), tuple(_kind_of(member, is_sized) for member in result))
+        return kinds.TupleKind(type(result), tuple(_kind_of(member, restore) for member in result))
     if type(result) is np.ndarray and is_native_dtype(result.dtype):
-        return kinds.ArrayKind(ArrayType(result.dtype, result.shape if is_sized else (None,) * result.ndim))
+        return kinds.ArrayKind(ArrayType(result.dtype, tuple(map(restore, result.shape))))
     return kinds.ANYTHING if as_number(result) is None else kinds.stored_kind(result)
 
 
-def _probe(function: Any, args: Sequence[Any], kwargs: Mapping[str, Any], largest: int | None, python: bool) -> Any:
-    keywords = {name: stand_in(value, largest, python) for name, value in kwargs.items()}
-    with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
-        return function(*stand_in(tuple(args), largest, python), **keywords)
+def _unknown(size: int) -> None:
+    return None
 
 
-def _may_change_rank(function: Any, kwargs: Mapping[str, Any]) -> bool:
-    """These squeeze their result, so that a size of 1 matters, or take a flag or an axis that is not constant."""
-    is_flag = [name for name, value in kwargs.items() if isinstance(value, Number) and value.value.dtype.kind in "bi"]
-    return function in (np.cov, np.corrcoef) or bool(set(is_flag) - {"n", "bins", "kth", "minlength"})
+def _is_library_ufunc(function: Any) -> bool:
+    """One from `np.frompyfunc` or another package may run anything."""
+    return isinstance(function, np.ufunc) and _is_listed(
+        function, dict.fromkeys(("numpy", "scipy.special"), function.__name__)
+    )
+
+
+def _scaling(function: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Scaling | None:
+    """The stand-ins' sizes in terms of the arguments', and the real result's sizes in terms of the probe's."""
+    leaves, is_ufunc = _leaves((*args, *kwargs.values())), isinstance(function, np.ufunc)
+    shapes = [leaf.value.shape for leaf in leaves if isinstance(leaf, Array)]
+    scalars = {leaf.value.dtype.kind for leaf in leaves if isinstance(leaf, Array | Number) and not leaf.value.shape}
+    if "b" in scalars and not is_ufunc:  # a flag may change the result's structure
+        return None
+    is_static = all(None not in shape for shape in shapes)
+    if is_static and all(math.prod(filter(None, shape)) <= _LARGEST_STAND_IN for shape in shapes):
+        is_sized = is_ufunc or (_is_listed(function, _SIZED_BY_SHAPES) and not scalars & {"i", "u"})
+        return int, int if is_sized else _unknown
+    if function in (np.cov, np.corrcoef) and not is_static:  # they squeeze their result
+        return None
+    has_only_arrays = all(isinstance(each, Array) for each in args) and kwargs.keys() <= {"full_matrices", "kind"}
+    if is_static and (is_ufunc or (has_only_arrays and _is_listed(function, _SIZED_AS_OPERANDS))):
+        sizes = sorted({0, 1, *(size or 0 for shape in shapes for size in shape)})
+        return sizes.index, sizes.__getitem__
+    return _shrunk, _unknown
 
 
 def probed_result(function: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> kinds.Kind | None:
-    is_ufunc = isinstance(function, np.ufunc) and any(
-        getattr(sys.modules.get(module), function.__name__, None) is function for module in ("numpy", "scipy.special")
-    )
-    by_shapes = is_ufunc or _is_listed(function, _SIZED_BY_SHAPES)
-    if not (by_shapes or _is_listed(function, _SIZED_BY_DATA)):
+    if not (_is_library_ufunc(function) or any(_is_listed(function, table) for table in _TABLES)):
         return None
-    leaves = _leaves((*args, *kwargs.values()))
-    numbers = [leaf for leaf in leaves if isinstance(leaf, Number)]
-    shapes = [leaf.value.shape for leaf in leaves if isinstance(leaf, Array)]
-    is_small = all(None not in shape and math.prod(filter(None, shape)) <= _LARGEST_STAND_IN for shape in shapes)
-    has_counts = any(number.value.dtype.kind in "biu" for number in numbers) or any(
-        isinstance(leaf, Array) and not leaf.value.shape for leaf in leaves
-    )
-    if (has_counts or not is_small) and _may_change_rank(function, kwargs):
+    if (scaling := _scaling(function, args, kwargs)) is None:
         return None
-    if not is_ufunc and any(number.value.dtype.kind == "b" for number in numbers):
-        return None
-    is_sized = by_shapes and is_small and (is_ufunc or not has_counts) and function not in (np.pad, np.polyfit)
-    weakness = (False, True) if any(not isinstance(number.python, bool) for number in numbers) else (False,)
+    resize, restore = scaling
+
+    def probe(python: bool) -> kinds.Kind:
+        keywords = {name: stand_in(value, resize, python) for name, value in kwargs.items()}
+        with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
+            return _kind_of(function(*stand_in(tuple(args), resize, python), **keywords), restore)
+
+    is_mixed = any(isinstance(leaf, Number) and leaf.cls is None for leaf in _leaves((*args, *kwargs.values())))
     try:
-        results = [_probe(function, args, kwargs, None if is_small else _SHRUNK_SIZE, each) for each in weakness]
+        return kinds.join(probe(False), probe(True)) if is_mixed else probe(False)
     except Exception:  # the stand-ins do not suit it, or the real call will fail too
         return None
-    return kinds.join_all(_kind_of(result, is_sized) for result in results)
 
 
 host_rules.RESULT_RULES.append(probed_result)

@@ -9,7 +9,7 @@ from autograph.runtime.graph.builder import Operand
 from autograph.runtime.graph.types import ArrayType, DType
 from autograph.runtime.numpy_ops import creation
 from autograph.runtime.numpy_ops import operands as ops
-from autograph.runtime.numpy_ops.composing import flat
+from autograph.runtime.numpy_ops.composing import array_of, flat
 from autograph.runtime.numpy_ops.ufuncs import Operands, by_weakness
 from autograph.runtime.tracing import boxing, calls, constants, exceptions, host, iteration, kinds
 from autograph.runtime.tracing.context import NotNative, builder
@@ -89,13 +89,13 @@ def stack(arrays: Any, axis: int = 0) -> Any:
 
 @composite(np.atleast_1d)
 def atleast_1d(array: Any, /) -> Any:
-    array = np.asarray(array)
+    array = array_of(array)
     return array if array.ndim else array[None]
 
 
 @composite(np.atleast_2d)
 def atleast_2d(array: Any, /) -> Any:
-    array = np.atleast_1d(array)
+    array = atleast_1d(array)
     return array if array.ndim > 1 else array[None]
 
 

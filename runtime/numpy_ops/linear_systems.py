@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 
 from autograph.runtime.numpy_ops import operands as ops
-from autograph.runtime.numpy_ops.composing import array_of, ask_numpy, check, decline_if_certain, fresh, known
+from autograph.runtime.numpy_ops.composing import array_of, ask_numpy, check, decline_if_certain, fresh
+from autograph.runtime.numpy_ops.products import core_mismatch
 from autograph.runtime.tracing.registry import composite, primitive
 
 _LARGEST = 24
@@ -98,7 +99,7 @@ def solve(a: Any, b: Any) -> Any:
         ops.decline("on a scalar")
     dtype, work = _dtypes(a, b)
     columns = b[:, None] if b.ndim == 1 else b
-    message = "solve: Input operand 1 has a mismatch in its core dimension 0 (size {} is different from {})"
+    message = core_mismatch("solve1", "(m,m),(m)->(m)") if b.ndim == 1 else core_mismatch("solve", "(m,m),(m,n)->(m,n)")
     check(columns.shape[-2] == a.shape[-1], ValueError, message, columns.shape[-2], a.shape[-1])
     batch = ops.broadcast_shapes(a.shape[:-2], columns.shape[:-2])
     x = fresh(np.broadcast_to(columns, batch + columns.shape[-2:]), work)
@@ -176,10 +177,17 @@ def cholesky(a: Any, /) -> Any:
 @composite(np.linalg.matrix_power)
 def matrix_power(a: Any, n: int) -> Any:
     a = array_of(a)
-    if a.ndim != 2 or type(n) is not int or known(n, "the exponent") < 1:
+    if a.ndim != 2 or array_of(n).dtype.kind != "i" or np.ndim(n):
         ops.decline("with these arguments")
     check(a.shape[0] == a.shape[1], np.linalg.LinAlgError, "Last 2 dimensions of the array must be square")
-    if n == 1:
-        return a
-    half = matrix_power(a, n // 2)
-    return half @ half @ a if n % 2 else half @ half
+    if n == 0:
+        return np.eye(len(a), dtype=a.dtype)
+    square, bits = np.linalg.inv(a) if n < 0 else a, abs(int(n))
+    while bits % 2 == 0:
+        square, bits = square @ square, bits // 2
+    power = square
+    while bits > 1:
+        square, bits = square @ square, bits // 2
+        if bits % 2:
+            power = power @ square
+    return power

@@ -16,10 +16,18 @@ from autograph.runtime.tracing.values import Array
 _NEW_AXIS: ops.Axis = ((), 1, 0)
 
 
+@primitive()
+def core_mismatch(name: str, signature: str) -> str:
+    return (
+        f"{name}: Input operand 1 has a mismatch in its core dimension 0, with gufunc signature {signature} "
+        "(size {} is different from {})"
+    )
+
+
 def _product(left: Value, right: Value) -> Value:
     b = builder()
     inner, other = b.dims(left)[-1], b.dims(right)[-min(len(right.shape), 2)]
-    message = "matmul: Input operand 1 has a mismatch in its core dimension 0 (size {} is different from {})"
+    message = core_mismatch("matmul", "(n?,k),(k,m?)->(n?,m?)")
     b.check(b.equal(inner, other), ValueError, message, other, inner)
     is_row, is_column = len(left.shape) == 1, len(right.shape) == 1
     if is_row and is_column:
@@ -60,7 +68,7 @@ def vecdot(x1: Any, x2: Any, /) -> Any:
     x1, x2 = array_of(x1), array_of(x2)
     if x1.ndim == 0 or x2.ndim == 0:
         ops.decline("on a scalar")
-    message = "vecdot: Input operand 1 has a mismatch in its core dimension 0 (size {} is different from {})"
+    message = core_mismatch("vecdot", "(n),(n)->()")
     check(x1.shape[-1] == x2.shape[-1], ValueError, message, x2.shape[-1], x1.shape[-1])
     return np.sum(x1.conj() * x2, -1, np.result_type(x1, x2))
 

@@ -185,3 +185,13 @@ def sliding_window_view(x: Any, window_shape: Any, axis: Any = None) -> Any:
         axes[position] = (position,), b.add(b.subtract(axes[position][1], width), 1), 1
         axes.append(((position,), width, 1))
     return Array(ops.rearranged(array, axes, readonly=True))
+
+
+@composite(np.rot90)
+def rot90(m: Any, k: int = 1) -> Any:
+    m = array_of(m)
+    if m.ndim < 2:
+        ops.decline("on this array")
+    if k % 2 == 0:
+        return m[:] if k % 4 == 0 else m[::-1, ::-1]
+    return np.swapaxes(m[:, ::-1] if k % 4 == 1 else m[::-1], 0, 1)

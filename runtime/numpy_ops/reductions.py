@@ -12,10 +12,18 @@ from autograph.runtime.graph.types import BOOL, DType
 from autograph.runtime.graph.ufunc_loops import is_native
 from autograph.runtime.numpy_ops import indexing, layout, shapes
 from autograph.runtime.numpy_ops import operands as ops
+from autograph.runtime.numpy_ops.composing import array_of
 from autograph.runtime.tracing import calls, constants
 from autograph.runtime.tracing.context import NotNative, builder
 from autograph.runtime.tracing.registry import composite, primitive
 from autograph.runtime.tracing.values import Array, wrap
+
+
+def _reduced_axes(axis: Any, rank: int) -> tuple[int, ...]:
+    """NumPy lets a scalar be reduced along axis 0 or -1."""
+    return (
+        () if not rank and constants.static(axis, "the axis") in (0, -1) else tuple(sorted(ops.axis_tuple(axis, rank)))
+    )
 
 
 def _with_kept_axes(value: Value, array: Value, axes: tuple[int, ...], keepdims: Any) -> Any:
@@ -41,7 +49,7 @@ def reduce(
     ufunc: np.ufunc, array: Any, axis: Any = 0, dtype: Any = None, *, keepdims: Any = False, initial: Any = None
 ) -> Any:
     b, source = builder(), ops.as_array(array)
-    axes = tuple(sorted(ops.axis_tuple(axis, len(source.shape)) if source.shape else ()))
+    axes = _reduced_axes(axis, len(source.shape))
     dtype = reduction_dtype(ufunc, source.dtype, dtype)
     name, values = ufunc.__name__, layout.cast(source, dtype)
     if dtype == BOOL.dtype:
@@ -129,19 +137,19 @@ primitive(np.argmin, np.ndarray.argmin)(functools.partial(_position_of, "argmin"
 def reduced_count(a: Any, axis: Any) -> Any:
     """How many elements go into each result."""
     sizes = shapes.dims_of(a)
-    return wrap(builder().product(*(sizes[each] for each in ops.axis_tuple(axis, len(sizes)))), python=True)
+    return wrap(builder().product(*(sizes[each] for each in _reduced_axes(axis, len(sizes)))), python=True)
 
 
 @composite(np.mean, np.ndarray.mean)
 def mean(a: Any, axis: Any = None, dtype: Any = None, *, keepdims: bool = False) -> Any:
-    a = np.asarray(a)
+    a = array_of(a)
     total = np.sum(a, axis, float if dtype is None and a.dtype.kind in "biu" else dtype, keepdims=keepdims)
     return np.divide(total, reduced_count(a, axis)).astype(total.dtype, copy=False)
 
 
 @composite(np.var, np.ndarray.var)
 def var(a: Any, axis: Any = None, *, ddof: Any = 0, keepdims: bool = False) -> Any:
-    deviation = np.asarray(a) - np.mean(a, axis, keepdims=True)
+    deviation = array_of(a) - np.mean(a, axis, keepdims=True)
     squares = deviation.real**2 + deviation.imag**2 if deviation.dtype.kind == "c" else deviation * deviation
     total = np.sum(squares, axis, keepdims=keepdims)
     return np.divide(total, max(reduced_count(a, axis) - ddof, 0)).astype(total.dtype, copy=False)
@@ -149,12 +157,12 @@ def var(a: Any, axis: Any = None, *, ddof: Any = 0, keepdims: bool = False) -> A
 
 @composite(np.std, np.ndarray.std)
 def std(a: Any, axis: Any = None, *, ddof: Any = 0, keepdims: bool = False) -> Any:
-    return np.sqrt(np.var(a, axis, ddof=ddof, keepdims=keepdims))
+    return np.sqrt(var(a, axis, ddof=ddof, keepdims=keepdims))
 
 
 @composite(np.ufunc.outer)
 def outer(ufunc: np.ufunc, a: Any, b: Any, /) -> Any:
-    a, b = np.asarray(a), np.asarray(b)
+    a, b = array_of(a), array_of(b)
     return ufunc(a[(...,) + (None,) * b.ndim], b)
 
 

@@ -6,9 +6,11 @@ import numpy as np
 
 from autograph.runtime.numpy_ops import operands as ops
 from autograph.runtime.numpy_ops.composing import along, array_of, at_axis, check, flat, fresh, known
+from autograph.runtime.numpy_ops.joining import members_of
+from autograph.runtime.tracing import iteration
 from autograph.runtime.tracing.context import NotNative, builder
 from autograph.runtime.tracing.registry import composite, primitive
-from autograph.runtime.tracing.values import Array, python_int
+from autograph.runtime.tracing.values import Array, Boxed, python_int
 
 
 def _integers(indices: Any) -> Any:
@@ -122,3 +124,27 @@ def copyto(dst: Any, src: Any, casting: Any = "same_kind", where: Any = None) ->
         ops.decline("for this cast")
     source = np.asarray(src, dtype)
     dst[...] = source if where is None else np.where(np.broadcast_to(where, dst.shape), source, dst)
+
+
+def _first_that_holds(conditions: tuple[Any, ...], choices: tuple[Any, ...], default: Any, dtype: Any) -> Any:
+    if not conditions:
+        return array_of(default).astype(dtype)
+    if conditions[0].dtype.kind != "b":
+        ops.decline("unless the conditions are boolean")
+    rest = _first_that_holds(conditions[1:], choices[1:], default, dtype)
+    return np.where(conditions[0], array_of(choices[0]).astype(dtype), rest)
+
+
+@primitive()
+def _operands(sequence: Any) -> tuple[Any, ...]:
+    members = None if isinstance(sequence, Boxed) else iteration.known_members(sequence)
+    if not members:
+        raise NotNative("on this list")
+    return tuple(map(ops.operand, members))
+
+
+@composite(np.select)
+def select(condlist: Any, choicelist: Any, default: Any = 0) -> Any:
+    conditions, choices, default = members_of(condlist), _operands(choicelist), ops.operand(default)
+    check(len(conditions) == len(choices), ValueError, "list of cases must be same length as list of conditions")
+    return _first_that_holds(conditions, choices, default, np.result_type(*choices, default))

@@ -134,9 +134,9 @@ def ascontiguousarray(a: Any, dtype: Any = None) -> Any:
     return Array(contiguous(array) if array.shape else reshaped(array, [as_value(1)]))
 
 
-@composite(np.asfortranarray)
+@primitive(np.asfortranarray)
 def asfortranarray(a: Any, dtype: Any = None) -> Any:
-    return ascontiguousarray(np.asarray(a).T, dtype).T
+    return transpose(ascontiguousarray(transpose(a), dtype))
 
 
 @composite(np.matrix_transpose, np.ndarray.mT)

@@ -12,6 +12,7 @@ from autograph.runtime.graph.types import BOOL, INT, ArrayType, DType
 from autograph.runtime.graph.ufunc_loops import is_native, is_native_dtype
 from autograph.runtime.numpy_ops import layout
 from autograph.runtime.numpy_ops import operands as ops
+from autograph.runtime.numpy_ops.composing import array_of
 from autograph.runtime.tracing import boxing, calls, constants, control, host, kinds
 from autograph.runtime.tracing.context import NotNative, builder
 from autograph.runtime.tracing.registry import composite, for_instances_of, primitive
@@ -99,7 +100,7 @@ def _run_loop(ufunc: np.ufunc, operands: Operands, loop: tuple[DType, ...]) -> V
     ]
     values = ops.broadcast_together([ops.element_or_array(value) for value in converted])
     if name in _COMPARISONS and loop[0] != loop[1]:
-        return _compare_signed_with_unsigned(name, values)
+        return layout.in_order(functools.partial(_compare_signed_with_unsigned, name), values)
     if len(set(loop[:-1])) > 1 or getattr(np, name, None) is not ufunc or not is_native(name, loop[0]):
         shape = next((value.shape for value in values if value.is_array), None)
         kind = kinds.NumberKind(loop[-1], False) if shape is None else kinds.ArrayKind(ArrayType(loop[-1], shape))
@@ -111,10 +112,14 @@ def _run_loop(ufunc: np.ufunc, operands: Operands, loop: tuple[DType, ...]) -> V
         b.check(b.negate(is_negative), ValueError, "Integers to negative integer powers are not allowed.")
     if name == "power" and isinstance(values[1], Const) and values[1].value == 2:
         name, values = "square", values[:1]
+    elif name == "power" and loop[1].kind == "f" and values[0].is_array and isinstance(values[1], Const):
+        # NumPy's array loop takes these short cuts, which differ from `pow` at -0.0 and -inf.
+        if shortcut := {0.5: "sqrt", -1.0: "reciprocal"}.get(values[1].value):
+            name, values = shortcut, values[:1]
     return layout.in_order(functools.partial(b.map, name, dtype=loop[-1]), values)
 
 
-def _compare_signed_with_unsigned(name: str, values: list[Value]) -> Value:
+def _compare_signed_with_unsigned(name: str, *values: Value) -> Value:
     b, position = builder(), [value.dtype for value in values].index(INT.dtype)
     as_unsigned = [b.cast(value, np.dtype(np.uint64)) for value in values]
     if_negative = bool(getattr(np, name)(position, 1 - position))
@@ -184,19 +189,17 @@ def conjugate(array: Any) -> Any:
 
 
 @composite(np.clip, np.ndarray.clip)
-def clip(a: Any, a_min: Any = None, a_max: Any = None, *, min: Any = None, max: Any = None) -> Any:
-    a = np.asarray(a)
+def clip(a: Any, a_min: Any = None, a_max: Any = None, out: Any = None, *, min: Any = None, max: Any = None) -> Any:
+    a = array_of(a)
     low, high = min if a_min is None else a_min, max if a_max is None else a_max
     if a.dtype.kind in "iu":  # a Python int beyond the dtype's range is no limit
         if type(low) is int and low <= np.iinfo(a.dtype).min:
             low = np.iinfo(a.dtype).min
         if type(high) is int and high >= np.iinfo(a.dtype).max:
             high = np.iinfo(a.dtype).max
-    if low is not None:
-        a = np.maximum(a, low)
-    elif high is None:
-        return np.positive(a)
-    return a if high is None else np.minimum(a, high)
+    if high is None:
+        return np.positive(a, out=out) if low is None else np.maximum(a, low, out=out)
+    return np.minimum(a if low is None else np.maximum(a, low), high, out=out)
 
 
 def _scalar_of(cls: type[np.generic], value: Any = 0, /) -> Any:

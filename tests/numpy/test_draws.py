@@ -24,7 +24,8 @@ MODERN = [
     "rng.integers(2**32), rng.integers(0, 0, 0)",
     "rng.integers(k, k)",
 ]
-LEGACY = [line.replace("integers", "randint") for line in MODERN] + ["rng.rand(), rng.rand(k, 2), rng.randn(k + 1)"]
+LEGACY = [line.replace("integers", "randint") for line in MODERN]
+LEGACY += ["rng.random_sample(), rng.rand(), rng.rand(k, 2), rng.randn(k + 1)"]
 ON_HOST = [
     "rng.gamma(k) * 2, rng.beta(v, 1) * 2, rng.poisson(3) + 1, rng.binomial(9, 0.5, (k, 2)) + 1",
     "rng.permutation(k + 3) + 1, rng.permutation(v) * 2, rng.dirichlet(v, k).sum(0), rng.multinomial(9, v / 6) + 1",
