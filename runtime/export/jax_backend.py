@@ -21,6 +21,9 @@ from autograph.runtime.passes.aliases import VIEWS
 from autograph.runtime.tracing.guards import GuardMiss
 from autograph.runtime.tracing.trace import Trace
 
+# XLA's algebraic simplifier treats floats as real numbers: it makes `x + 1e16 - 1e16` `x`, and `x / 3` a product.
+_CPU_OPTIONS = {"xla_disable_hlo_passes": "algsimp"}
+
 
 def compile_trace(trace: Trace, otherwise: Callable[..., Any]) -> Callable[..., Any]:
     """Makes a callable of a trace. A call with keywords, or one that its guards reject, goes to `otherwise`."""
@@ -95,7 +98,7 @@ class _Executable:
         self._views = _split_off_views(graph)
         self._buffers = Buffers(graph, strided_params(graph, arguments), JaxTarget.name, identify_results=True)
         self._failures: list[Failure] = []
-        self._run = jax.jit(self._lowered)
+        self._run = jax.jit(self._lowered, compiler_options=_CPU_OPTIONS if jax.default_backend() == "cpu" else None)
 
     def _lowered(self, *arrays: Any) -> Any:
         target = JaxTarget()

@@ -11,8 +11,6 @@ from autograph.runtime.export import elementwise
 from autograph.runtime.export.target import Branch, Operand, Size, Target, Tensor
 from autograph.runtime.graph.types import ArrayType, DType
 
-_hidden_from_xla: Callable[[Any], Any] = lax.optimization_barrier
-
 _ORDER = "equal less less_equal maximum minimum"
 _BITWISE = "bitwise_and bitwise_or bitwise_xor invert"
 _ARITHMETIC = "add subtract multiply negative absolute"
@@ -24,7 +22,7 @@ _AS_IN_NUMPY = {  # the functions of `jax.numpy` that give NumPy's results, by t
     "b": f"{_ORDER} {_BITWISE}",
     "i": f"{_ORDER} {_BITWISE} {_ARITHMETIC}",
     "u": f"{_ORDER} {_BITWISE} {_ARITHMETIC}",
-    "f": f"{_ORDER} {_INEXACT} fmod floor ceil trunc rint isnan isinf signbit copysign arctan2 hypot cbrt",
+    "f": f"{_ORDER} {_INEXACT} divide fmod floor ceil trunc rint isnan isinf signbit copysign arctan2 hypot cbrt",
     "c": f"{_INEXACT} real imag equal exp2 log2 log10",
 }
 _FUNCTIONS: dict[tuple[str, str], Callable[..., Any]] = {
@@ -38,8 +36,6 @@ _FUNCTIONS |= {
     ("complex", "f"): lax.complex,
     ("erf", "f"): lax.erf,
     ("erfc", "f"): lax.erfc,
-    # XLA multiplies by the reciprocal of a divisor that it sees to be constant or broadcast, which rounds twice.
-    ("divide", "f"): lambda a, b: lax.div(a, _hidden_from_xla(b)),
 }
 _REDUCTIONS: dict[str, Callable[..., Any]] = {
     "add": jnp.sum,

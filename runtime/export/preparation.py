@@ -1,5 +1,6 @@
 """Copies a graph into the form that the lowering takes: one `return`, and no question about memory left."""
 
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
@@ -28,8 +29,9 @@ def strided_params(graph: Graph, arguments: Sequence[Argument]) -> set[Value]:
 
 
 def prepared(graph: Graph, arguments: Sequence[Argument], target: str) -> Graph:
-    graph = _copied(graph, arguments, _Simplifier(Builder(Block())))
-    graph = _copied(graph, arguments, _MemoryFolder(graph, arguments, target))
+    graph = _copied(graph, arguments, _Simplifier(graph))
+    for question in ("stride", "writeable"):  # strides decide the branches that make views or copies
+        graph = _copied(graph, arguments, _MemoryFolder(graph, arguments, target, question))
     _branch_on_caught_checks(graph)
     Masks(graph).run()  # so that `x[mask] += 1` and `x[mask].sum()` need no size from data
     return _copied(graph, arguments, Rewriter(Builder(Block())))
@@ -60,10 +62,35 @@ def _branch_on_caught_checks(graph: Graph) -> None:
                 body.nodes, handler.params = [last], []
 
 
+def _updates_of_selections(graph: Graph) -> set[Node]:
+    """The writes into a temporary `x[mask]`, as in `x[mask] += 1`, whose source can take its place."""
+    users: defaultdict[Value, list[Node]] = defaultdict(list)
+    for node in graph.body.walk():
+        for value in node.inputs:
+            users[value].append(node)
+    found = set()
+    for block in (graph.body, *(inner for node in graph.body.walk() for inner in node.blocks)):
+        made_by = {output: node.op for node in block.nodes for output in node.outputs}
+        for node in block.nodes:
+            if node.op == "assign" and list(map(made_by.get, node.inputs)) == ["compress", "map"]:
+                selection, source = node.inputs
+                others = {user.op for user in users[selection] if user is not node}
+                if source.is_array and users[source] == [node] and others <= {"map", "place"}:
+                    found.add(node)
+    return found
+
+
 class _Simplifier(Rewriter):
+    def __init__(self, graph: Graph) -> None:
+        super().__init__(Builder(Block()))
+        self._updates = _updates_of_selections(graph)
+
     def operation(self, node: Node, inputs: list[Value]) -> Value | None:
         b = self.builder
         if node.op == "poll":  # no signal is handled inside a target
+            return None
+        if node in self._updates:
+            self.values[node.inputs[0]] = inputs[1]
             return None
         if node.op == "load" and (source := inputs[0].node) and source.op == "compress":
             # The first bad index of an array, which an `IndexError` quotes, needs no size from data.
@@ -74,19 +101,19 @@ class _Simplifier(Rewriter):
 
 
 class _MemoryFolder(Rewriter):
-    """Answers `stride` and `writeable`, which a tensor has no notion of, as NumPy would."""
+    """Answers `stride` or `writeable`, which a tensor has no notion of, as NumPy would."""
 
-    def __init__(self, graph: Graph, arguments: Sequence[Argument], target: str) -> None:
+    def __init__(self, graph: Graph, arguments: Sequence[Argument], target: str, question: str) -> None:
         super().__init__(Builder(Block()))
         self._arguments: Mapping[Value, Argument] = dict(zip(graph.body.params, arguments, strict=True))
         self._origins = Origins(graph, strided_params(graph, arguments))
-        self._target = target
+        self._target, self._question = target, question
 
     def operation(self, node: Node, inputs: list[Value]) -> Value | None:
         with refusing_at(node.location, self._target):
-            if node.op == "stride":
+            if node.op == self._question == "stride":
                 return as_value(self._strides(node.inputs[0])[node.attrs["axis"]])
-            if node.op == "writeable":
+            if node.op == self._question == "writeable":
                 return as_value(self._is_writeable(node.inputs[0]))
         return super().operation(node, inputs)
 

@@ -42,12 +42,13 @@ class _Flattener:
         assert node is not None
         members = node.inputs
         if node.op == "if":
-            sides = [self.leaves(block.nodes[-1].inputs[node.outputs.index(value)]) for block in node.blocks]
-            return self._merged(self._copy(node.inputs[0]), *sides)
+            options = [block.nodes[-1].inputs[node.outputs.index(value)] for block in node.blocks]
+            sides = [self.leaves(option) for option in options if not _is_marker(option)]
+            return sides[0] if len(sides) == 1 else self._merged(self._copy(node.inputs[0]), *sides)
         if node.op == "host" and isinstance(maker := members[0], Const) and maker.value is make_record:
             members = members[3:]
         elif node.op == "host" and isinstance(maker := members[0], Const) and maker.value is assemble:
-            members = members[1:]
+            members = members[2:]
         elif node.op not in ("box", "tuple", "list"):
             raise Inexpressible("a result that Python must make", "return numbers and arrays, or containers of them")
         return [leaf for member in members for leaf in self.leaves(member)]
@@ -66,10 +67,17 @@ class _Flattener:
         return b.branch(test, lambda: list(map(b.cast, first, dtypes)), lambda: list(map(b.cast, second, dtypes)))
 
 
+def _is_marker(value: Value) -> bool:
+    """Whether it is a class of ours that stands for "no item yet", as in `max(x)`, and that no call ever returns."""
+    return (
+        isinstance(value, Const) and isinstance(value.value, type) and value.value.__module__.startswith("autograph.")
+    )
+
+
 def _constants_in(real: object) -> list[Value]:
     if isinstance(real, tuple):
         return [leaf for member in real for leaf in _constants_in(member)]
-    if real is None or isinstance(real, type):
+    if real is None:
         return []
     if isinstance(real, int | float | complex | np.number | np.bool_) and np.asarray(real).dtype.kind != "O":
         return [scalar(real, np.asarray(real).dtype)]

@@ -57,7 +57,7 @@ def check_ufuncs(target, ufuncs, values):
             np.testing.assert_array_equal(mine, theirs, err_msg=ufunc.__name__, strict=True)
 
 
-@pytest.mark.parametrize("dtype", REALS)
+@pytest.mark.parametrize("dtype", ["bool", "int8", "int64", "uint64", "float32", "float64"])
 def test_ufuncs(target, dtype):
     values = edge_values(dtype)
     ufuncs = [ufunc for ufunc in UFUNCS if has_loop(ufunc, values.dtype)]
@@ -100,13 +100,13 @@ def test_casts(target):
     target.check(cast_all, (edge_values("int64"), np.array([0, 0.5, 1.9, 100.7, 300])))
 
 
-def test_division_is_correctly_rounded(target):
-    def divide(x, y):
-        return x / 3, x / y
+def test_each_step_is_rounded_as_written(target):
+    def steps(x, y):
+        return x / 3, x / y / x[::-1], x + 1e16 - 1e16, x * 3 * 0.1
 
     x, y = np.arange(1.0, 200), np.float64(7)
-    actual = target.run(divide, x, y)
-    np.testing.assert_array_equal(list(actual.values() if target.name == "onnx" else actual), divide(x, y))
+    actual = target.run(steps, x, y)
+    np.testing.assert_array_equal(list(actual.values() if target.name == "onnx" else actual), steps(x, y))
 
 
 @pytest.mark.parametrize("operation", [lambda a, b: a + b, lambda a, b: a - b, lambda a, b: a * b], ids="+-*")

@@ -59,6 +59,13 @@ def test_containers_in_arguments_and_results(target):
     target.check(summary, ({"x": np.arange(4.0), "scale": np.float64(2)},))
 
 
+def test_reducers_of_generators(target):
+    def survey(x):
+        return sum(v * v for v in x), any(v > 3 for v in x), max(x)
+
+    target.check(survey, (np.array([1.0, 4, 2]),), (np.ones(3),))
+
+
 def test_an_index_out_of_range_fails_the_run(target):
     def follow(links, start, visits):
         while start != 0:

@@ -7,7 +7,6 @@ import random
 import numpy as np
 import pytest
 
-
 SEEDS = range(int(os.environ.get("EXPORT_FUZZ_SEEDS", 8)))
 
 

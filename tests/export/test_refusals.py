@@ -36,6 +36,13 @@ def writes_to_a_chosen_view(x, n):
     return x.sum()
 
 
+def cleans_up(x, n):
+    try:
+        x[n] = 1  # refused
+    finally:
+        x[0] = 2
+
+
 def selects_by_data(x, n):
     return x[x > n] * 2  # refused
 
@@ -47,7 +54,9 @@ def assert_refused(target, function):
         target.run(function, np.arange(4.0), np.int64(2))
 
 
-@pytest.mark.parametrize("function", [prints, prints_before_raising, calls_the_host, recurses, writes_to_a_chosen_view])
+@pytest.mark.parametrize(
+    "function", [prints, prints_before_raising, calls_the_host, recurses, writes_to_a_chosen_view, cleans_up]
+)
 def test_a_refusal_names_the_line(target, function):
     assert_refused(target, function)
 
