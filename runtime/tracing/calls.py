@@ -19,7 +19,9 @@ from autograph.runtime.tracing import (
     control,
     functions,
     host_rules,
+    iteration,
     joins,
+    outside_records,
     recursion,
     registry,
     unconverted,
@@ -66,6 +68,10 @@ def _dispatch(function: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> 
             return call(functions.Composite(function), args, kwargs)
     if isinstance(function, type) and classes.is_traceable(function):
         return classes.construct(function, args, kwargs)
+    if any(function is maker for maker in (zip, enumerate, reversed)):
+        choices = [each for each in args if isinstance(each, Choice)]
+        if choices and all(map(iteration.is_choice_of_like_sequences, choices)):
+            return call_implementation(function, args, kwargs)  # an iterator for each option could not be merged
     return _call_compiled(function, *args, **kwargs)
 
 
@@ -85,6 +91,7 @@ def _call_outside_function(function: functions.OutsideFunction, args: Sequence[A
 def _call_object(function: Staged, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
     if isinstance(function, Record) and function.cls is functools.partial:
         target, leading, keywords = (function.get(name) for name in ("func", "args", "keywords"))
+        keywords = outside_records.as_record(keywords)
         return call(target, (*leading, *args), {**{key: keywords.get(key) for key in keywords.keys()}, **kwargs})
     method = classes.special_method(function, "__call__")
     if method is not None:

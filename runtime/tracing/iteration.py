@@ -40,6 +40,7 @@ from autograph.runtime.tracing.transients import OneShot
 from autograph.runtime.tracing.values import (
     Array,
     Boxed,
+    Choice,
     Range,
     Staged,
     View,
@@ -176,8 +177,22 @@ def _static(
     return Cursor(fetch, as_value(count) if is_fixed else None, is_static=True)
 
 
+def is_choice_of_like_sequences(value: Any) -> bool:
+    """As a list is that comes from outside on a loop's first trip, and from the trip before on the others."""
+    if not isinstance(value, Choice):
+        return False
+    is_known = [type(each) is tuple or (isinstance(each, Record) and each.cls is list) for each in value.options]
+    return all(is_known) and len(set(map(length, value.options))) == 1
+
+
 def cursor(iterable: Any) -> Cursor:
     b, cls = builder(), class_of(iterable)
+    if is_choice_of_like_sequences(iterable):
+
+        def fetch(trip: Value, stop: Stop) -> Any:
+            return control.each_option(iterable, lambda option: cursor(option).fetch(trip, stop))
+
+        return Cursor(fetch, is_static=True)
     if isinstance(iterable, generators.Generator):
         iterable.cannot_be_kept()
     if isinstance(iterable, Lazy):

@@ -6,6 +6,7 @@ in a place of the heap, where later reads find it.
 
 from __future__ import annotations
 
+import functools
 import operator
 import types
 from collections.abc import Hashable
@@ -68,7 +69,8 @@ class Outside(Record):
 
     def get(self, key: Any) -> Any:
         value = self._written[key].read() if key in self._written else self._entry_value(key)
-        return self._read_again(key, value) if current().lessons.volatile else value
+        may_change = current().lessons.volatile and self.cls is not functools.partial
+        return self._read_again(key, value) if may_change else value
 
     def set(self, key: Any, value: Any) -> None:
         old = self._entry_value(key)
@@ -142,6 +144,20 @@ class Outside(Record):
 
 def _has_keys(real: dict[Any, Any], keys: list[Hashable]) -> bool:
     return list(map(literal_key, real)) == keys
+
+
+def as_record(value: Any) -> Any:
+    """A list or a dict from outside that the trace holds as one object, to be read member by member instead.
+
+    Anything else is returned as it is, and so is one that the graph might have changed unnoticed.
+    """
+    tracer = current()
+    is_current = tracer.lessons.volatile or not tracer.calls  # each member is read anew, or nothing has run yet
+    if isinstance(value, Boxed) and value.cls in (list, dict) and is_current and value.value in tracer.guards.inputs:
+        for real, source, known in tracer.guards.known.values():
+            if known is value:
+                return Outside(real, source, tracer.guards.inputs[value.value].path)
+    return value
 
 
 def record_of(real: Any, name: str = "") -> Outside:
