@@ -97,12 +97,12 @@ class Activity:
         return value.type != OBJECT and self.is_varied(value) and self.is_useful(value)
 
     def opaque_source(self, boxed: Value) -> Node | None:
-        """The call, if any, that computes an object from the inputs in a way that the graph does not show."""
+        """The first call, if any, that computes an object from the inputs in a way that the graph does not show."""
         among_objects: Edges = defaultdict(list)
         for user, sources in self._sources.items():
             if not isinstance(user, Value) or user.type == OBJECT:
                 among_objects[user] = sources
-        for item in _reached(among_objects, [self._key(boxed)]):
+        for item in reversed(_reached(among_objects, [self._key(boxed)])):
             if isinstance(item, Node) and item in self._varied and item.op in ("host", "call"):
                 if item.op == "call" or not (hosts.only_moves(item) or hosts.joins(item)):
                     return item

@@ -40,11 +40,6 @@ def _staged_if_differentiable(leaf: Any) -> Any:
     return as_number(leaf) if trees.is_differentiable(leaf) and not _is_staged(leaf) else leaf
 
 
-def _frozen(tree: Any) -> Any:
-    """A copy of the containers, which the program may change later."""
-    return trees.mapped(tree, lambda leaf: leaf)
-
-
 @dataclass
 class Call:
     """A call whose gradient is registered. Its node passes the staged leaves of `result`, `args` and `kwargs`."""
@@ -65,8 +60,7 @@ class Call:
     def reverse(self, step: Step, cotangents: Sequence[Adjoint | None]) -> None:
         b, node, operands = step.b, step.node, self.arguments(step.node)
         outputs = node.outputs[: self._result_count]
-        primals = [step.primals.lasting(value, node) for value in outputs]
-        primals += [step.primals.lasting(value, node.blocks[0].nodes[-1]) for value in operands]
+        primals = [step.primals.lasting(value, node) for value in (*outputs, *operands)]
         # The rule may write to its cotangent.
         given = [
             (step.adjoints.as_shadow(each) if each and output.is_array else each or step.adjoints.zeros(output)).value
@@ -76,9 +70,12 @@ class Call:
         for operand in operands:
             if operand.type == OBJECT and step.activity.is_varied(operand):
                 refuse_at(node, f"{self.name} gets a Python object that depends on the inputs", "pass it arrays")
+        sizes = {operand: step.primals.dims(operand) for operand in active}
         scope, tracer = b.new_node("scope"), current()
         with tracer.builder.inside(b.new_block(scope)), contextlib.suppress(Diverged):
             found = with_targets(lambda: self._trace(step, given, primals, operands), Targets())
+            pairs = zip(found, active, strict=True)
+            found = [resized(tracer.builder, share, sizes[each]) if each.is_array else share for share, each in pairs]
             tracer.builder.terminate("exit", *found, target=scope)
         b.place(scope)
         for operand in active:
@@ -87,20 +84,22 @@ class Call:
     def _trace(self, step: Step, given: list[Value], primals: list[Value], operands: list[Value]) -> list[Value]:
         """The cotangent of each active operand."""
         result, args, keywords = trees.with_values(
-            (self.result, self.args, tuple(self.kwargs.values())), _is_staged, primals
+            (self.result, self.args, tuple(self.kwargs.values())), _is_staged, primals, "primals"
         )
-        cotangent = trees.with_values(self.result, _is_staged, given)
+        cotangent = trees.with_values(self.result, _is_staged, given, "cotangent")
         answer = calls.call(self.vjp, [cotangent, result, *args], dict(zip(self.kwargs, keywords, strict=True)))
         answer = control.each_option(answer, lambda option: option if trees.is_sequence(option) else (option,))
-        forward = iter(operands)
+        forward = zip(operands, primals[self._result_count :], strict=True)
         found = []
-        for position, argument in enumerate((*args, *keywords)):
+        for position, argument in enumerate((*self.args, *self.kwargs.values())):
             for path, leaf in trees.with_paths(argument):
-                if _is_staged(leaf) and step.activity.is_active(operand := next(forward)):
+                if not _is_staged(leaf):
+                    continue
+                operand, primal = next(forward)
+                if step.activity.is_active(operand):
                     if position >= len(args):
                         refuse(f"{self.name} has gradients only for positional arguments", "pass this one by position")
-                    share = ops.numeric(self._share(answer, (position, *path), leaf.value)).value
-                    found.append(resized(builder(), share, builder().dims(leaf.value)) if operand.is_array else share)
+                    found.append(ops.numeric(self._share(answer, (position, *path), primal)).value)
         return found
 
     def _share(self, answer: Any, path: Sequence[Any], like: Value) -> Any:
@@ -149,7 +148,9 @@ class Interceptor:
         edition = guards.emit("lookup", boxed(_edition), boxed("current"))
         guards.expect_same(edition, _edition["current"], Path("the set of registered gradients"))
 
-    def __call__(self, function: Any, args: Sequence[Any], kwargs: Mapping[str, Any], proceed: Callable[[], Any]) -> Any:
+    def __call__(
+        self, function: Any, args: Sequence[Any], kwargs: Mapping[str, Any], proceed: Callable[[], Any]
+    ) -> Any:
         tracer, is_outside = current(), isinstance(function, functions.OutsideFunction)
         real = function.real if is_outside else function
         if (entry := _vjps.get(id(real)) or _vjps.get(id(tracer.frontend.undecorated(real)))) is None:
@@ -162,14 +163,16 @@ class Interceptor:
         if vjp in library_rules.RULES.values():  # these take arrays, where NumPy also takes lists
             args = [Array(ops.as_array(each)) if trees.is_sequence(each) else each for each in args]
         rule = outside.read(vjp, boxed(vjp), Path(f"the gradient of {name}", root=id(vjp)))
-        arguments, keywords = _frozen((tuple(args), tuple(kwargs.values())))
+        arguments, keywords = trees.frozen((tuple(args), tuple(kwargs.values())))
         named = dict(zip(kwargs, keywords, strict=True))
         return control.each_option(proceed(), lambda result: self._mark(Call(name, rule, result, arguments, named)))
 
     def _mark(self, call: Call) -> Any:
         operands = list(trees.leaves((call.args, tuple(call.kwargs.values()))))
         if any(isinstance(leaf, Choice) for leaf in (*trees.leaves(call.result), *operands)):
-            refuse(f"the types in this call of {call.name} depend on the path", "give each argument and result one type")
+            refuse(
+                f"the types in this call of {call.name} depend on the path", "give each argument and result one type"
+            )
         models = [leaf.value for leaf in operands if _is_staged(leaf) and trees.is_differentiable(leaf)]
         if not models:
             return call.result
@@ -178,8 +181,8 @@ class Interceptor:
             advice = "call it in a function marked with `RunMode.PY_FUNC` and `return_dtypes`, and register that"
             call.result = _unboxed_like(call.result, models[0], cause, advice)
         # A constant result still has a gradient.
-        call.result = trees.mapped(call.result, _staged_if_differentiable)
+        call.result = trees.frozen(call.result, _staged_if_differentiable)
         values = [leaf.value for leaf in (*trees.leaves(call.result), *operands) if _is_staged(leaf)]
         node = trees.renamed(builder(), values)
         self.calls[node] = call
-        return trees.with_values(call.result, _is_staged, node.outputs)
+        return trees.with_values(call.result, _is_staged, node.outputs, "result")

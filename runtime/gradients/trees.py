@@ -1,16 +1,16 @@
 """Nested tuples, lists, dicts and instances, whose leaves are numbers and arrays."""
 
 import functools
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from typing import Any
 
 from autograph.runtime.gradients.arrays import is_inexact
-from autograph.runtime.graph.builder import Builder
+from autograph.runtime.graph.builder import Builder, boxed
 from autograph.runtime.graph.ir import Node, Value
-from autograph.runtime.tracing import attributes, classes, containers, outside_records
-from autograph.runtime.tracing.context import current, refuse
-from autograph.runtime.tracing.records import Record
-from autograph.runtime.tracing.values import UNBOUND, Array, Boxed, as_number, assemble, wrap
+from autograph.runtime.tracing import attributes, classes, containers, control, outside_records
+from autograph.runtime.tracing.context import builder, current, refuse, site
+from autograph.runtime.tracing.records import Local, Record
+from autograph.runtime.tracing.values import UNBOUND, Array, Boxed, Choice, as_number, assemble, wrap
 
 
 def keys_of(record: Record) -> list[Any]:
@@ -21,25 +21,26 @@ def keys_of(record: Record) -> list[Any]:
     return [name for name in names if record.get(name) is not UNBOUND]
 
 
-def opened(tree: Any) -> Any:
-    """A list or a dict from outside that the trace holds as one object, to be read member by member instead."""
-    tracer = current()
-    is_current = tracer.lessons.volatile or not tracer.calls  # each member is read anew, or nothing has run yet
-    if isinstance(tree, Boxed) and tree.cls in (list, dict) and is_current:
-        for real, source, value in tracer.guards.known.values():
-            if value is tree and tree.value in tracer.guards.inputs:
-                return outside_records.Outside(real, source, tracer.guards.inputs[tree.value].path)
-    return tree
-
-
 def is_sequence(tree: Any) -> bool:
     return isinstance(tree, tuple) or (isinstance(tree, Record) and tree.cls is list)
 
 
-def members_of(tree: Any) -> dict[Any, Any] | None:
+def _layout(tree: Any) -> tuple[type, list[Any]] | None:
+    """The class and the keys of a container, or those that all the options of a choice share."""
+    if isinstance(tree, Choice):
+        first, *others = (_layout(option) for _, option in control.possible_options(tree))
+        return first if all(other == first for other in others) else None
     if isinstance(tree, Record) and tree.cls not in (set, functools.partial):
-        return {key: tree.get(key) for key in keys_of(tree)}
-    return dict(enumerate(tree)) if isinstance(tree, tuple) else None
+        return tree.cls, keys_of(tree)
+    return (type(tree), list(range(len(tree)))) if isinstance(tree, tuple) else None
+
+
+def members_of(tree: Any) -> dict[Any, Any] | None:
+    def get(key: Any) -> Any:
+        return control.each_option(tree, lambda option: option[key] if isinstance(option, tuple) else option.get(key))
+
+    layout = _layout(tree)
+    return layout and {key: get(key) for key in layout[1]}
 
 
 def member(tree: Any, key: Any) -> Any:
@@ -61,21 +62,31 @@ def leaves(tree: Any) -> list[Any]:
     return [leaf for _, leaf in with_paths(tree)]
 
 
-def mapped(tree: Any, change: Callable[[Any], Any]) -> Any:
-    """A new tree of the same classes."""
-    if (members := members_of(tree)) is None:
+def mapped(tree: Any, change: Callable[[Any], Any], purpose: Hashable) -> Any:
+    """A new tree of the same classes. `purpose` tells apart those that are made at one place in the program."""
+    if (layout := _layout(tree)) is None:
         return change(tree)
-    members = {key: mapped(inner, change) for key, inner in members.items()}
-    if isinstance(tree, tuple):
-        return assemble(type(tree), list(members.values()))
-    if tree.cls is list:
-        return containers.new_list(*members.values())
-    if tree.cls is dict:
-        return containers.new_dict(*members.items())
-    instance = classes.new_instance(tree.cls)
+    cls = layout[0]
+    members = {key: mapped(inner, change, (purpose, key)) for key, inner in (members_of(tree) or {}).items()}
+    if issubclass(cls, tuple):
+        return assemble(cls, list(members.values()))
+    sites = frozenset([(site(), purpose)])
+    if not sites <= current().lessons.dynamic:
+        return Local(cls, list(members.values()) if cls is list else members, sites)
+    is_instance = cls not in (list, dict)
+    made = builder().host(classes.blank_instance, boxed(cls)) if is_instance else containers.new_real(cls).value
+    real = Boxed(made, cls, sites)
     for key, inner in members.items():
-        attributes.store(instance, key, inner)
-    return instance
+        if is_instance:
+            attributes.store(real, key, inner)
+        else:
+            containers.add(real, inner if cls is list else (key, inner))
+    return real
+
+
+def frozen(tree: Any, change: Callable[[Any], Any] = lambda leaf: leaf) -> Any:
+    """A copy of the containers as they are now, which the program never sees."""
+    return mapped(tree, change, "frozen")
 
 
 def graph_value(leaf: Any) -> Value | None:
@@ -100,10 +111,10 @@ def renamed(b: Builder, values: Sequence[Value]) -> Node:
     return node
 
 
-def with_values(tree: Any, is_replaced: Callable[[Any], bool], values: Iterable[Value]) -> Any:
+def with_values(tree: Any, is_replaced: Callable[[Any], bool], values: Iterable[Value], purpose: str) -> Any:
     """A new tree in which the chosen leaves have these graph values, in order."""
     remaining = iter(values)
-    return mapped(tree, lambda leaf: with_value(leaf, next(remaining)) if is_replaced(leaf) else leaf)
+    return mapped(tree, lambda leaf: with_value(leaf, next(remaining)) if is_replaced(leaf) else leaf, purpose)
 
 
 def with_value(leaf: Any, value: Value) -> Any:
