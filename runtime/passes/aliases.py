@@ -17,6 +17,8 @@ _WRITES = frozenset(name for name, op in OPS.items() if op.effect is Effect.WRIT
 _PURE = frozenset(name for name, op in OPS.items() if op.effect is Effect.PURE)
 _ANYWHERE = "any memory that Python can reach"
 
+_DEEPEST_INDUCTION = 4
+
 Sites = frozenset[Hashable]
 
 
@@ -84,6 +86,7 @@ class Aliases:
     def __init__(self, graph: Graph) -> None:
         self._age: dict[Value, int] = {}
         self._sites: dict[Value, Sites] = {param: frozenset([_ANYWHERE]) for param in graph.body.params}
+        self._incoming: defaultdict[Value, dict[Node, Value]] = defaultdict(dict)
         self._changes: dict[Node, Changes] = {}
         flows: defaultdict[Value, list[Value]] = defaultdict(list)
         escaping: list[tuple[int, Value]] = []
@@ -104,6 +107,7 @@ class Aliases:
                     self._sites.setdefault(receiver, frozenset())
                     self._age.setdefault(receiver, age)
                     flows[base_of(value)].append(receiver)
+                    self._incoming[receiver][node] = value
             if node.op in ESCAPES:
                 escaping += ((earliest, value) for value in node.inputs if value.is_array)
             written += arrays_written(node)
@@ -149,7 +153,7 @@ class Aliases:
         """Whether a jump or a loop gives it another name."""
         return base_of(array) in self._passed
 
-    def may_alias(self, first: Value, second: Value) -> bool:
+    def may_alias(self, first: Value, second: Value, assumed_apart: tuple[set[Value], ...] = ()) -> bool:
         """For two arrays that are in scope together."""
         first, second = base_of(first), base_of(second)
         if first is second:
@@ -157,7 +161,13 @@ class Aliases:
         for one, other in ((first, second), (second, first)):  # what is fresh is not what was there before it
             if is_fresh(one) and (one not in self._age or self._age.get(other, -1) < self._age[one]):
                 return False
-        return self.may_ever_alias(first, second)
+        if not self.may_ever_alias(first, second) or {first, second} in assumed_apart:
+            return False
+        # Two buffers that a loop swaps stay apart, by induction over the jumps that pass both.
+        ones, others = self._incoming.get(first), self._incoming.get(second)
+        if not (ones and others and ones.keys() == others.keys()) or len(assumed_apart) >= _DEEPEST_INDUCTION:
+            return True
+        return any(self.may_alias(ones[jump], others[jump], (*assumed_apart, {first, second})) for jump in ones)
 
     def may_ever_alias(self, first: Value, second: Value) -> bool:
         """Also for arrays of different trips of a loop, or of different blocks."""

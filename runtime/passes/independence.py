@@ -49,7 +49,7 @@ class Independence:
         for node in block.nodes:
             if "parallel" in node.attrs:
                 continue
-            if node.op == "for" and self._is_worth_it(node) and (parallel := self._analyse(node)):
+            if node.op == "for" and self._is_worth_it(node) and (parallel := self.analyse(node)):
                 node.attrs = node.attrs | {"parallel": parallel}
             else:
                 for inner in node.blocks:
@@ -59,7 +59,7 @@ class Independence:
         trips, cycles = most_trips(loop), self._costs.of_block(loop.blocks[0])
         return trips >= _LEAST_TRIPS and cycles >= _LEAST_TRIP_CYCLES and trips * cycles >= _LEAST_CYCLES
 
-    def _analyse(self, loop: Node) -> Parallel | None:
+    def analyse(self, loop: Node) -> Parallel | None:
         (body,) = loop.blocks
         reductions = tuple(self._reduction(loop, position) for position in range(len(carried(loop))))
         if not all(reductions) or not all(self._stays_inside(node, loop) for node in body.walk()):

@@ -1,5 +1,6 @@
 """Moves out of a loop the work that is the same on every trip."""
 
+from autograph.runtime.graph.dead_code import has_effect
 from autograph.runtime.graph.ir import Block, Const, Graph, Node, Value
 from autograph.runtime.passes.aliases import Aliases, Changes, arrays_read
 from autograph.runtime.passes.costs import Costs, trip_count
@@ -36,12 +37,15 @@ class Invariants:
         (body,) = loop.blocks
         varying, taken, changes = set(body.params), [], self._aliases.changes(loop)
         nodes, body.nodes = body.nodes, []
+        is_sure_to_run = bool(trip_count(loop))  # and to be the first thing that anyone could notice
         for node in nodes:
-            if varying.isdisjoint(node.inputs) and self._may_move(node, changes):
+            is_steady = varying.isdisjoint(node.inputs)
+            if is_steady and (is_sure_to_run if node.op == "check" else self._may_move(node, changes)):
                 taken.append(node)
                 if node.op in ("view", "part") and not self._is_in_range(node):
                     self._unchecked.update(node.outputs)
             else:
+                is_sure_to_run &= node.op == "poll" or not (node.blocks or has_effect(node))
                 varying.update(node.outputs)
                 body.nodes.append(node)
         return taken

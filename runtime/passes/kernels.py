@@ -44,18 +44,17 @@ class Term:
         return self.value
 
 
-def walk(roots: Iterable[Term]) -> list[Term]:
+def walk(roots: Iterable[Term], is_leaf: Callable[[Term], bool] | None = None) -> list[Term]:
     """Each term once, after its operands."""
     seen: dict[Term, None] = {}
-
-    def visit(term: Term) -> None:
-        if term not in seen:
-            for operand in term.operands:
-                visit(operand)
+    pending = [(root, False) for root in roots][::-1]
+    while pending:
+        term, is_ready = pending.pop()
+        if is_ready or not term.operands or (is_leaf and is_leaf(term)):
             seen[term] = None
-
-    for root in roots:
-        visit(root)
+        elif term not in seen:
+            pending.append((term, True))
+            pending += [(operand, False) for operand in reversed(term.operands)]
     return list(seen)
 
 

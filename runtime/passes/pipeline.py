@@ -14,6 +14,7 @@ from autograph.runtime.passes.receivers import bypass_receivers
 from autograph.runtime.passes.recurrences import carry_stored_elements
 from autograph.runtime.passes.reuse import Reuse
 from autograph.runtime.passes.rows import Rows, is_large
+from autograph.runtime.passes.scalar_loops import vectorise_scalar_loops
 from autograph.runtime.passes.selects import select_short_branches
 from autograph.runtime.passes.sharing import Sharing
 
@@ -27,6 +28,8 @@ def optimise(graph: Graph, costs: Costs) -> None:
     remove_dead_code(graph)  # a dead use would keep an array from fusing
     select_short_branches(graph.body, costs)
     Invariants(graph, costs).run()
+    if vectorise_scalar_loops(graph, costs):
+        remove_dead_code(graph)
     transpose_steady_matrices(graph)
     terms = Terms()
     Fusion(graph, costs, terms).run()

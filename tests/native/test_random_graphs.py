@@ -46,7 +46,9 @@ class Program:
     def steps(self, count):
         for _ in range(count):
             kinds = "map map map reduce reduce assign assign update element masked indexed product reshape alias"
-            getattr(self, self.random.choice((kinds + " loop loop rows branch attempt" * (self.depth < 2)).split()))()
+            getattr(
+                self, self.random.choice((kinds + " loop loop rows elements branch attempt" * (self.depth < 2)).split())
+            )()
 
     def hidden(self, number):
         return self.b.add(self.zero, number) if self.random.random() < 0.5 else as_value(number)
@@ -248,6 +250,24 @@ class Program:
             b.emit("assign", row(index), self.tamed(b.map("add", b.map("subtract", row(index), row(index)), other)))
 
         counted(b, 1, shape[written] - 1, [], trip)
+
+    def elements(self):
+        b, size = self.b, self.random.choice(self.sizes) + 2
+        lines = [line for _ in range(3) if (line := self.part_of(self.pick(), [size], False))]
+
+        def trip(index):
+            def at():
+                return self.random.choice([index] * 6 + [b.add(index, 1), b.subtract(size - 1, index), 0])
+
+            def step():
+                first, second = (b.emit("load", self.random.choice(lines), at()) for _ in range(2))
+                b.emit("store", self.random.choice(lines), self.tamed(b.map("add", first, second)), at())
+
+            step()
+            b.branch(b.map("greater", b.emit("load", lines[0], at()), self.scalars[-1]), step)
+
+        if lines:
+            counted(b, 0, size - 1, [], trip)
 
     def test(self):
         return self.b.map("greater", self.scalars[-1], scalar(0, self.dtype), dtype=BOOL.dtype)

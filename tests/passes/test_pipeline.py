@@ -4,6 +4,7 @@ import operator
 from collections import Counter
 
 import numpy as np
+import pytest
 
 from autograph.runtime.graph.builder import boxed, scalar
 from autograph.runtime.graph.types import FLOAT, INT
@@ -111,6 +112,54 @@ def test_a_host_call_can_change_only_what_it_may_have_been_shown():
         return counted(b, 0, 3, [ONE], trip)
 
     assert_agree(body, VECTOR)
+
+
+@pytest.mark.parametrize(("start", "stop", "step"), [(1, 39, 1), (38, 0, -1), (20, 3, 1)])
+@pytest.mark.parametrize("lag", [0, 1])
+def test_a_loop_over_elements_becomes_a_kernel_if_its_trips_are_independent(start, stop, step, lag):
+    def body(b, x, y, start):
+        def trip(i, count):
+            old, diagonal = b.emit("load", x, 3, b.subtract(i, lag)), b.emit("load", y, i, i)
+            is_less = b.less(old, diagonal)
+            (new,) = b.branch(is_less, lambda: [b.map("add", old, b.cast(i, old.dtype))], lambda: [diagonal])
+            b.emit("store", x, new, 3, i)
+            b.emit("store", x, b.map("add", old, b.emit("load", y, 0, 1)), 4, b.subtract(39, i))
+            b.branch(b.less(new, ONE), lambda: b.emit("store", x, b.emit("load", y, 2, i), 5, i) and None)
+            return [b.map("add", count, b.cast(is_less, INT.dtype))]
+
+        return counted(b, start, stop, [7], trip, step)
+
+    arguments = *(np.random.default_rng(seed).random((40, 40)) for seed in (0, 1)), np.int64(start)
+    assert census(optimised(body, *arguments).body)["for"] == lag
+    assert_agree(body, *arguments)
+
+
+@pytest.mark.parametrize("is_swapped", [True, False])
+def test_two_buffers_that_a_loop_swaps_need_no_temporary(is_swapped):
+    def body(b, x, y):
+        def trip(index, old, new):
+            b.emit("assign", sliced(b, new, (1, 999)), b.map("negative", sliced(b, old, (0, 999))))
+            return [new, old if is_swapped else new]
+
+        return counted(b, 0, 4, [x, y], trip)
+
+    arguments = np.arange(1000.0), VECTOR
+    assert census(optimised(body, *arguments).body)["empty"] == (not is_swapped)
+    assert_agree(body, *arguments)
+
+
+@pytest.mark.parametrize("stores_first", [True, False])
+def test_a_steady_check_leaves_the_loop_unless_a_write_precedes_it(stores_first):
+    def body(b, x, allowed):
+        def trip(i):
+            steps = [lambda: b.check(allowed, ValueError, "no"), lambda: b.emit("store", x, b.cast(i, x.dtype), i)]
+            for step in steps[:: -1 if stores_first else 1]:
+                step()
+
+        return counted(b, 0, 5, [], trip)
+
+    assert census(loop_body(optimised(body, VECTOR, np.False_)))["check"] == stores_first
+    assert_agree(body, VECTOR, np.False_)
 
 
 def test_a_large_carried_array_is_updated_where_it_lies():

@@ -14,12 +14,12 @@ from autograph.runtime.native.kernels.operands import Operands
 from autograph.runtime.native.kernels.reductions import Reducer, State
 from autograph.runtime.native.kernels.sweeps import Sweep, is_search
 from autograph.runtime.native.matmul.indices import IndexEmitter
-from autograph.runtime.native.matmul.operands import Index
+from autograph.runtime.native.matmul.operands import Index, next_power_of_two
 from autograph.runtime.native.threads import emit_parallel, thread_count
 from autograph.runtime.passes.costs import Costs
 from autograph.runtime.passes.kernels import Kernel
 
-_CHUNK_CYCLES = 6000  # well above what it costs to hand a chunk to another core
+_CHUNK_CYCLES = 4000  # well above what it costs to hand a chunk to another core
 _CHUNKS_PER_THREAD = 4
 _MOST_PARTIALS = 64  # whatever the number of threads, so that a sum does not depend on it
 _SCALE = 64  # cycles for each point are a fraction
@@ -63,7 +63,10 @@ def _shared(e: IndexEmitter, nest: Nest, costs: Costs, cycles: Index) -> list[St
     axis, grain = _divided_axis(nest)
     most = _CHUNKS_PER_THREAD * thread_count() if nest.kept else _MOST_PARTIALS
     pieces = e.ceil_div(axis.size, grain)
-    count = e.max(e.min(e.min(e.div(cycles, _CHUNK_CYCLES), pieces), most), 1)
+    worth = e.div(cycles, _CHUNK_CYCLES)
+    if isinstance(worth, int):
+        worth = next_power_of_two(worth + 1) // 2  # so that the threads get equal shares
+    count = e.max(e.min(e.min(worth, pieces), most), 1)
     if count == 1:
         return Sweep(e, nest, {}).run()
     reducers = [] if nest.kept else [Reducer(fn, reduction) for reduction in kernel.reductions]

@@ -66,7 +66,7 @@ class Nest:
 
     def _lanes(self, terms: list[Term]) -> int:
         """As many as the widest of the terms and results has in a register."""
-        dtypes = [each.dtype for each in (*terms, *self.kernel.targets)]
+        dtypes = [term.dtype for term in terms] + [target.dtype for target in self.kernel.targets]
         return self._costs.vector_bytes // max(dtype.itemsize // part_count(dtype) for dtype in dtypes)
 
     def _merged(self, e: IndexEmitter) -> list[Axis]:

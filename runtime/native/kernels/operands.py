@@ -13,7 +13,7 @@ from autograph.runtime.native.elementwise import Element
 from autograph.runtime.native.ir import NULL, Function
 from autograph.runtime.native.kernels.access import joined, lanes_in, parts
 from autograph.runtime.native.matmul.operands import Index
-from autograph.runtime.passes.kernels import Term
+from autograph.runtime.passes.kernels import Term, walk
 
 
 @dataclass(frozen=True)
@@ -64,14 +64,17 @@ class Evaluator(ABC):
         self.operands = operands
         self.known = dict(known)
 
-    def __call__(self, term: Term) -> Element:
-        if term not in self.known:
+    def __call__(self, root: Term) -> Element:
+        known = self.known
+        for term in walk([root], is_leaf=known.__contains__):
+            if term in known:
+                continue
             if term.op == "map":
-                inputs = [self(operand) for operand in term.operands]
-                self.known[term] = apply(self.fn, term.name, inputs, term.operands[-1].dtype, term.dtype)
+                inputs = [known[operand] for operand in term.operands]
+                known[term] = apply(self.fn, term.name, inputs, term.operands[-1].dtype, term.dtype)
             else:
-                self.known[term] = self.operands.scalars[term.source] if term.op == "scalar" else self.leaf(term)
-        return self.known[term]
+                known[term] = self.operands.scalars[term.source] if term.op == "scalar" else self.leaf(term)
+        return known[root]
 
     @abstractmethod
     def leaf(self, term: Term) -> Element:
