@@ -34,9 +34,9 @@ def _load(source):
 
 
 def _describe(value, arrays):
-    """Text that tells apart any two values that a user could, but for the sign and payload of a NaN."""
+    """Text that shows types, values and which arrays share memory, but not the sign or payload of a NaN."""
     if isinstance(value, np.ndarray):
-        sharing = [np.shares_memory(value, other) + (value is other) * 2 for other in arrays]
+        sharing = [int(np.shares_memory(value, other)) for other in arrays]
         arrays.append(value)
         return f"{value.dtype}{value.tolist()}{sharing}"
     if isinstance(value, tuple | list | dict):
@@ -53,7 +53,9 @@ def _observe(function, args):
             return None if isinstance(error, OverflowError) else f"refused: {error}"
         except Exception as error:
             outcome = error
-    return _describe((outcome, args, printed.getvalue()), [])
+    results = outcome if isinstance(outcome, tuple) else (outcome,)
+    identities = [[result is array for array in args[:4]] for result in results]
+    return _describe((outcome, args, printed.getvalue()), []) + str(identities)
 
 
 def difference(statements, seed, size, subjects):
