@@ -10,10 +10,9 @@ from typing import Any
 from autograph.runtime.calling import explaining, freezing, pruning
 from autograph.runtime.calling.cache import Cache, MakeTrace, fits, inputs_of
 from autograph.runtime.calling.signatures import Signature
-from autograph.runtime.calling.writes import written_inputs
+from autograph.runtime.calling.writes import changeable_inputs
 from autograph.runtime.graph.builder import boxed
 from autograph.runtime.graph.ir import Graph
-from autograph.runtime.graph.types import OBJECT
 from autograph.runtime.tracing import unconverted
 from autograph.runtime.tracing.context import is_tracing
 from autograph.runtime.tracing.guards import GuardMiss, Input
@@ -60,7 +59,7 @@ class ConcreteFunction:
     @property
     def trace(self) -> Trace:
         """For the outside state as it is now."""
-        return self.current()[0]
+        return self._trace if self._trace and not self._make_trace else self.current()[0]
 
     @property
     def graph(self) -> Graph:
@@ -146,8 +145,7 @@ class ConcreteFunction:
     def _refuse_lost_writes(self, args: Sequence[Any], cast: Sequence[Any]) -> None:
         trace = self._trace or self._cache.trace_for(cast)[0]
         if self._changeable[0] is not trace:
-            written = written_inputs(trace.graph, escapes=())
-            self._changeable = trace, [e for i, e in enumerate(trace.inputs) if i in written or e.type == OBJECT]
+            self._changeable = trace, [trace.inputs[position] for position in changeable_inputs(trace.graph)]
         for each in self._changeable[1]:
             index = each.path.argument
             if index is not None and cast[index] is not args[index]:

@@ -4,6 +4,7 @@ from collections.abc import Collection
 
 from autograph.runtime.graph.ir import Graph, Node, Value
 from autograph.runtime.graph.ops import OPS, Effect
+from autograph.runtime.graph.types import OBJECT
 
 
 def memory_sources(graph: Graph) -> dict[Value, list[Value]]:
@@ -52,3 +53,12 @@ def written_inputs(graph: Graph, escapes: Collection[str] = ("box",)) -> list[in
     """The positions of the array parameters that a write may reach."""
     written = written_arrays(graph, escapes)
     return [position for position, param in enumerate(graph.body.params) if param in written]
+
+
+def changeable_inputs(graph: Graph) -> list[int]:
+    """The arrays that the graph itself writes to; and every object, if it may change one."""
+    written = written_arrays(graph, escapes=())
+    nodes = (node for function in graph.with_callees() for node in function.body.walk())
+    changes_objects = any(node.op == "host" or (node.op == "unbox" and node.outputs[0] in written) for node in nodes)
+    params = enumerate(graph.body.params)
+    return [position for position, param in params if param in written or (changes_objects and param.type == OBJECT)]

@@ -32,6 +32,8 @@ class ConstantWriter:
         self._encoded: dict[int, tuple[Any, Any]] = {}
 
     def encode(self, value: Any) -> Any:
+        if type(value) is dict and "__builtins__" in value:
+            raise Unsavable("a global variable that changes")
         return plain_data.encode(value, self._other)
 
     def _other(self, value: Any) -> Any:
@@ -39,7 +41,7 @@ class ConstantWriter:
             return ["named", NAME_OF[id(value)]]
         if type(value) is np.ndarray and value.dtype.kind not in "OVT":
             return self._array(value)
-        if record_classes.fields_of(value) is not None:
+        if record_classes.has_json_form(value):
             return ["record class", record_classes.encode(value)]
         if is_named_tuple(type(value)):
             return ["named tuple", self.encode(type(value)), self.encode(tuple(value))]
@@ -48,7 +50,7 @@ class ConstantWriter:
             return ["exception class", value.__module__, value.__qualname__, self.encode(base)]
         if isinstance(value, Exception):
             return ["exception", self.encode(type(value)), self.encode(value.args)]
-        raise Unsavable(describe(value))
+        raise Unsavable(describe(value) if callable(value) else f"an instance of {type(value).__name__}")
 
     def _array(self, array: Any) -> Any:
         if id(array) not in self._encoded:
@@ -82,11 +84,11 @@ class ConstantReader:
                 return self._arrays[name]
             case ["record class", description]:
                 return record_classes.decode(description)
-            case ["named tuple", ["record class", description], members] if description[2]:
+            case ["named tuple", ["record class", description], ["tuple", *_] as members] if description[2]:
                 return assemble(record_classes.decode(description), self.decode(members))
             case ["exception class", str(module), str(name), base]:
                 return self._exception_class(module, name, self.decode(base))
-            case ["exception", encoded, args] if issubclass(cls := self.decode(encoded), Exception):
+            case ["exception", encoded, ["tuple", *_] as args] if issubclass(cls := self.decode(encoded), Exception):
                 return cls(*self.decode(args))
         raise ValueError(f"{data!r:.60} is not a constant")
 

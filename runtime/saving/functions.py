@@ -21,6 +21,7 @@ from autograph.runtime.graph.ir import Graph
 from autograph.runtime.graph.rewrite import specialised
 from autograph.runtime.graph.types import OBJECT, PYTHON_TYPE_OF, ScalarType, common_type
 from autograph.runtime.saving import container, validation
+from autograph.runtime.saving.allowed import NAME_OF
 from autograph.runtime.saving.constants import ConstantReader, ConstantWriter, Unsavable
 from autograph.runtime.saving.graphs import GraphReader, GraphWriter, refusal
 from autograph.runtime.trace_types.base import TraceType
@@ -72,6 +73,7 @@ def to_bytes(function: ConcreteFunction) -> bytes:
     parameters = [_parameter(signature, position, constants) for position in range(len(signature.names))]
     _check_captures(trace, objects, constants)
     graphs = [*trace.graph.with_callees(), trace.guards, trace.result]
+    _check_containers(trace)
     encoded = list(map(GraphWriter(graphs, constants).encode, graphs))
     for node in (node for graph in graphs for node in graph.body.walk()):
         if cause := validation.forbidden_use(node):
@@ -90,6 +92,14 @@ def _parameter(signature: Signature, position: int, constants: ConstantWriter) -
     with contextlib.suppress(KeyError, Unsavable):  # then it must be passed
         parameter["default"] = constants.encode(signature.defaults[name])
     return parameter
+
+
+def _check_containers(trace: Trace) -> None:
+    """A container that the graph takes whole has a guard on its members, which is a function made for the trace."""
+    paths = {each.source: each.path for each in trace.inputs}
+    for node in trace.guards.body.walk():
+        if node.op == "host" and node.inputs[-1] in paths and id(getattr(node.inputs[0], "value", None)) not in NAME_OF:
+            raise refusal(trace.graph.name, f"takes {paths[node.inputs[-1]]} as a long or growing container")
 
 
 def _check_captures(trace: Trace, objects: Sequence[Any], constants: ConstantWriter) -> None:

@@ -20,8 +20,15 @@ def fields_of(cls: Any) -> tuple[str, ...] | None:
     return None if declared is None else tuple(field.name for field in declared)
 
 
+def has_json_form(cls: Any) -> bool:
+    return fields_of(cls) is not None or (isinstance(cls, type) and hasattr(cls, "__trace_type__"))
+
+
 def encode(cls: type) -> Any:
-    return [cls.__module__, cls.__qualname__, is_named_tuple(cls), list(fields_of(cls) or ())]
+    if not has_json_form(cls):
+        raise TypeError(f"{cls.__name__} has neither declared fields nor a __trace_type__")
+    fields = fields_of(cls)
+    return [cls.__module__, cls.__qualname__, is_named_tuple(cls), None if fields is None else list(fields)]
 
 
 def imported(module: str, name: str) -> Any:
@@ -35,11 +42,13 @@ def imported(module: str, name: str) -> Any:
 def decode(data: Any) -> type:
     """The class itself if its module is already imported, and otherwise one with the same name and fields."""
     module, name, is_tuple, fields = data
-    found = imported(module, name)
-    if fields_of(found) == tuple(fields) and is_named_tuple(found) == is_tuple:
-        cls: type = found
-        return cls
-    return _look_alike(module, name, bool(is_tuple), tuple(fields))
+    found: type = imported(module, name)
+    fields = None if fields is None else tuple(fields)
+    if has_json_form(found) and (fields_of(found), is_named_tuple(found)) == (fields, is_tuple):
+        return found
+    if fields is None:
+        raise ValueError(f"the class {name} is unknown; import {module} first")
+    return _look_alike(module, name, bool(is_tuple), fields)
 
 
 @functools.cache

@@ -81,6 +81,8 @@ class SequenceType(Structure, tag="sequence"):
         super().__init__(cls, dict(enumerate(members)))
 
     def __repr__(self) -> str:
+        if len(self.members) > 3 and len(set(self.members.values())) == 1:
+            return f"{self.cls.__name__}({len(self.members)} of {self.members[0]})"
         return f"{self.cls.__name__}({', '.join(map(str, self.members.values()))})"
 
     def _members_of(self, value: Any) -> dict[Any, Any] | None:
@@ -143,8 +145,6 @@ class RecordType(Structure, tag="record"):
         return instance
 
     def state(self) -> Any:
-        if record_classes.fields_of(self.cls) is None:
-            raise TypeError(f"{self.cls.__name__} is not a named tuple, a dataclass or an attrs class")
         return [record_classes.encode(self.cls), {name: type.to_json() for name, type in self.members.items()}]
 
     @classmethod

@@ -134,6 +134,7 @@ def test_a_write_to_a_converted_copy_is_refused(stage):
         clear(np.ones((1, 2), np.float32))
     clear(x := X.copy())
     assert not x.any()
+    assert stage(lambda numbers: sum(numbers), input_signature=[[float] * 40])([1] * 40) == 40
 
 
 def test_explain_lists_each_host_line_once():

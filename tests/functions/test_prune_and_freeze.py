@@ -45,6 +45,19 @@ def test_prune_feeds_a_value_from_the_middle(network):
     assert pruned(np.ones((3, 2)), 1.0) == 3 and not pruned.graph.captures
 
 
+def test_prune_reaches_unused_values_and_those_before_an_early_return(stage):
+    def forward(x):
+        hidden = 2 * x
+        norm = np.abs(hidden).sum()  # noqa: F841
+        if hidden[0, 0] > 5:
+            return hidden
+        return hidden + 1
+
+    concrete = stage(forward).get_concrete_function(ROWS)
+    assert concrete.prune("x", "norm")(X) == 20
+    assert concrete.prune("hidden", concrete.graph.outputs[0])(X).tolist() == (X + 1).tolist()
+
+
 def test_prune_names_what_is_wrong(network):
     concrete = network[0]
     with pytest.raises(ValueError, match="depend on 'target'"):

@@ -94,6 +94,47 @@ def test_an_argument_is_changed_in_place(reloaded):
     assert (type(result), list(result.level), list(tank.level), tank.spilled) == (Tank, list(-X), list(X), 12)
 
 
+class Interval:
+    def __init__(self, low, high):
+        self.low, self.high = low, high
+
+    def __trace_type__(self):
+        return IntervalType()
+
+
+@dataclasses.dataclass(frozen=True)
+class IntervalType(ag.TraceType):
+    def join(self, other):
+        return self if self == other else None
+
+    def cast(self, value, path="the value"):
+        if not isinstance(value, Interval | tuple):
+            raise self.misfit(value, path)
+        return value if isinstance(value, Interval) else Interval(*map(float, value))
+
+    def leaf_types(self):
+        return [ag.ScalarSpec(float)] * 2
+
+    def flatten(self, value):
+        return [value.low, value.high]
+
+    def unflatten(self, leaves):
+        return Interval(next(leaves), next(leaves))
+
+    def state(self):
+        return None
+
+    @classmethod
+    def from_state(cls, state):
+        return cls()
+
+
+def test_a_users_own_trace_type_is_saved(reloaded):
+    loaded = reloaded(lambda interval: interval.high - interval.low, Interval(0.0, 1.0))
+    assert loaded.signature.types == (IntervalType(),)
+    assert [loaded(Interval(1.0, 3.5)), loaded((1, 2))] == [2.5, 1]
+
+
 def test_captures_are_the_loaded_functions_own(reloaded):
     total, table = np.zeros(4), [float(n) for n in range(100)]
 
@@ -228,6 +269,4 @@ def test_a_malformed_program_gives_no_other_error(path):
             str(ag.load(rewritten(path, edit)).graph)
         except ag.LoadError:
             refused += 1
-        except TypeError as error:
-            assert "frozen or loaded" in str(error)
     assert refused > 100
