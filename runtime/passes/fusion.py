@@ -18,7 +18,7 @@ from autograph.runtime.passes.editor import Editor
 from autograph.runtime.passes.kernels import Kernel, Reduction, Term, Terms, Write, reads, walk
 from autograph.runtime.passes.scheduling import Scheduler
 from autograph.runtime.passes.uses import Uses
-from autograph.runtime.passes.views import Move, offsets_and_moves, plain, view_node
+from autograph.runtime.passes.views import Move, is_broadcast, offsets_and_moves, plain, view_node
 
 _MOST_TERMS = 150
 _RECOMPUTED_CYCLES = 8  # about what it costs to write a vector to memory and read it back
@@ -136,7 +136,7 @@ class Fusion(Editor):
     def _define(self, node: Node, term: Term) -> None:
         (array,) = node.outputs
         if self._stays_lazy(array, term):
-            if node.op in ("fill", "iota"):
+            if all(is_broadcast(value) for value in node.inputs if value.is_array):  # no operand vouches for its size
                 self._check_size(array)
             self._keep_lazy(array, term)
         else:
@@ -171,7 +171,7 @@ class Fusion(Editor):
             total: Value = scalar(array.dtype.itemsize, FLOAT.dtype)
             for size in b.dims(array):
                 total = b.map("multiply", total, b.cast(size, FLOAT.dtype))
-            self._scheduler.flush()
+            self._scheduler.make_way(b.new_node("check"))
             fits = b.at_most(total, scalar(_MOST_BYTES, FLOAT.dtype))
             b.check(fits, MemoryError, "Unable to allocate {:.0f} bytes for an array", total)
 
@@ -306,7 +306,7 @@ class Fusion(Editor):
             clashing = [read for read in reads([term]) if self._aliases.may_alias(anywhere_in, read.source)]
         else:
             clashing = [read for read in reads([term]) if self._scheduler.clashes(target, read)]
-        if not all(map(_is_broadcast, clashing)):
+        if not all(map(_repeats_elements, clashing)):
             return self._terms.read(self._computed(term, dims))
         return self._terms.replaced(term, {read: self._saved_broadcast(read) for read in clashing})
 
@@ -321,7 +321,7 @@ class Fusion(Editor):
         return self._moved(self._terms.read(copy), origin, again)
 
 
-def _is_broadcast(read: Term) -> bool:
+def _repeats_elements(read: Term) -> bool:
     """Whether it surely repeats some elements, and so has at least one."""
     view = view_node(read.source)
     repeated = [move for move in offsets_and_moves(view)[1] if move.repeats] if view and not read.operands else []

@@ -16,6 +16,7 @@ from autograph.runtime.passes.views import Footprint, are_apart, footprint
 
 _LEAST_TRIPS = 8
 _LEAST_TRIP_CYCLES = 64
+_SHARED_BY_ITSELF = 1 << 18  # such an operation fills the cores, without a set of temporaries for each
 _LEAST_CYCLES = 40_000
 _MOST_INNER_TRIPS = 1 << 24  # a trip that writes cannot be given up halfway, to answer a signal
 
@@ -57,6 +58,9 @@ class Independence:
 
     def _is_worth_it(self, loop: Node) -> bool:
         trips, cycles = most_trips(loop), self._costs.of_block(loop.blocks[0])
+        work = (node for node in loop.blocks[0].walk() if node.op in ("kernel", "matmul"))
+        if any(self._costs.of_node(node) >= _SHARED_BY_ITSELF for node in work):
+            return False
         return trips >= _LEAST_TRIPS and cycles >= _LEAST_TRIP_CYCLES and trips * cycles >= _LEAST_CYCLES
 
     def analyse(self, loop: Node) -> Parallel | None:

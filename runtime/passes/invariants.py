@@ -6,7 +6,7 @@ from autograph.runtime.passes.aliases import Aliases, Changes, arrays_read
 from autograph.runtime.passes.costs import Costs, trip_count
 from autograph.runtime.passes.editor import insert_before, is_pure
 from autograph.runtime.passes.uses import LOOPS, Uses
-from autograph.runtime.passes.views import offsets_and_moves, view_node
+from autograph.runtime.passes.views import is_broadcast
 
 _TRIPS_WORTH_PACKING = 4
 
@@ -68,7 +68,7 @@ class Invariants:
             return False
         if node.attrs.get("name") == "cast" and result.dtype == node.inputs[0].dtype:
             return False  # a copy fuses away where it is
-        if node.op == "map" and any(map(_repeats, arrays)) and not self._costs.is_small(result):
+        if node.op == "map" and any(map(is_broadcast, arrays)) and not self._costs.is_small(result):
             return False  # the result is larger than its operands, so reading it may cost more than computing it
         return all(None not in array.shape and self._is_steady(array, changes) for array in arrays)
 
@@ -99,8 +99,3 @@ class Invariants:
                     packs.setdefault(outermost, []).append(pack)
                     break
         insert_before(self._graph, packs)
-
-
-def _repeats(array: Value) -> bool:
-    view = view_node(array)
-    return view is not None and any(move.repeats for move in offsets_and_moves(view)[1])

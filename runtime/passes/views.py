@@ -36,6 +36,11 @@ def view_node(array: Value) -> Node | None:
     return array.node if array.node and array.node.op == "view" else None
 
 
+def is_broadcast(array: Value) -> bool:
+    view = view_node(array)
+    return view is not None and any(move.repeats for move in offsets_and_moves(view)[1])
+
+
 def are_equal(block: Block, first: Sequence[Value], second: Sequence[Value]) -> bool:
     return len(first) == len(second) and all(
         a is b or as_sum(block, a) == as_sum(block, b) for a, b in zip(first, second, strict=True)

@@ -182,6 +182,7 @@ def test_too_large_an_array_is_a_memory_error(size):
     for make in (
         lambda b, n: b.emit("empty", n, n, dtype=FLOAT.dtype),
         lambda b, n: b.emit("reduce", b.emit("iota", n), name="add", axes=(0,)),
+        lambda b, n: b.emit("reduce", b.copy(b.view(b.emit("iota", 1), [0], [((), n, 0)])), name="add", axes=(0,)),
     ):
         with pytest.raises(MemoryError):
             compiled(lambda b, n, make=make: [make(b, n)], np.int64(0))(np.int64(size))

@@ -7,7 +7,7 @@ from autograph.runtime.native import ir
 from autograph.runtime.native.arrays import Array, constants
 from autograph.runtime.native.elementwise import Element
 from autograph.runtime.native.ir import Function, Value
-from autograph.runtime.native.matmul.indices import IndexEmitter
+from autograph.runtime.native.matmul.indices import IndexEmitter, as_value
 from autograph.runtime.native.matmul.operands import Index
 
 _WIDEST_SPAN = 128  # numbers loaded at once to pick some of them
@@ -164,3 +164,11 @@ def store_lanes(e: IndexEmitter, element: Element, array: Array, offsets: dict[i
         while first + len(run) in source:
             run.append(source[first + len(run)])
         fn.store(picked(fn, raw, run), fn.offset(array.data, first, ir.memory_type(dtype)), align=1)
+
+
+def clear(fn: Function, memory: Value, size: int) -> None:
+    fn.call("llvm.memset.p0.i64", ir.VOID, [memory, ir.constant(ir.I8, 0), as_value(size), ir.constant(ir.I1, False)])
+
+
+def copy_bytes(fn: Function, target: Value, source: Value, size: Index) -> None:
+    fn.call("llvm.memcpy.p0.p0.i64", ir.VOID, [target, source, as_value(size), ir.constant(ir.I1, False)])

@@ -19,7 +19,7 @@ from autograph.runtime.passes.costs import Costs
 from autograph.runtime.passes.kernels import Kernel, Term, walk
 
 MOST_SCALARS = 3  # so few elements are quicker apart, as they are usually read and written one by one
-_MOST_LANES = 64
+MOST_LANES = 64
 _MOST_CYCLES = 160
 _MOST_SCATTERED = 16
 
@@ -36,7 +36,7 @@ def is_unrolled(kernel: Kernel, operands: Operands, costs: Costs) -> bool:
     if sizes is None or 0 in sizes or kernel.is_ordered:
         return False
     width = math.prod(map(next_power_of_two, _count(sizes, kernel.reduced_axes)))
-    if width > _MOST_LANES:
+    if width > MOST_LANES:
         return False
     terms = walk(kernel.roots)
     if any(term.op == "read" and term.operands for term in terms):

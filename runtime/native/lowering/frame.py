@@ -15,9 +15,10 @@ from autograph.runtime.native import ir
 from autograph.runtime.native.arrays import Array
 from autograph.runtime.native.elementwise import Element
 from autograph.runtime.native.ir import I1, I8, I64, NULL, VOID, Function, Value
+from autograph.runtime.native.kernels.access import clear
 from autograph.runtime.native.lowering.placement import Placement
 from autograph.runtime.native.lowering.polls import FUEL, Polls
-from autograph.runtime.native.lowering.slots import Held, Slots, clear
+from autograph.runtime.native.lowering.slots import Held, Slots
 from autograph.runtime.native.lowering.unit import DETAIL_BYTES, Site, Unit
 from autograph.runtime.native.matmul.indices import IndexEmitter, as_value
 from autograph.runtime.native.matmul.operands import Index

@@ -11,7 +11,7 @@ from autograph.runtime.graph.ops import split_view
 from autograph.runtime.graph.types import MAX_SIZE, ArrayType
 from autograph.runtime.native import ir
 from autograph.runtime.native.arrays import Array, constants, dense_strides, product
-from autograph.runtime.native.ir import I1, I64, VOID, Function, Value
+from autograph.runtime.native.ir import I1, I64, Function, Value
 from autograph.runtime.native.kernels import Operands, access, emit_kernel
 from autograph.runtime.native.kernels.operands import apply
 from autograph.runtime.native.lowering import storage
@@ -140,8 +140,8 @@ def _copy(frame: Frame, array: Array, node: Node) -> Array:
 def dense_copy(frame: Frame, array: Array, node: Node) -> Array:
     """As `_copy`, of a C-contiguous array, in little code."""
     copy = storage.on_heap(frame, array.dtype, array.sizes, node)
-    size = as_value(product(frame.e, [*array.sizes, array.dtype.itemsize]))
-    frame.fn.call("llvm.memcpy.p0.p0.i64", VOID, [copy.data, array.address(frame.e), size, ir.constant(I1, False)])
+    size = product(frame.e, [*array.sizes, array.dtype.itemsize])
+    access.copy_bytes(frame.fn, copy.data, array.address(frame.e), size)
     return copy
 
 

@@ -12,9 +12,9 @@ from autograph.runtime.graph.dead_code import initial
 from autograph.runtime.graph.ir import Const, Node, Undefined
 from autograph.runtime.graph.types import MAX_SIZE
 from autograph.runtime.native import ir
-from autograph.runtime.native.ir import I1, I8, I64, NULL, VOID, Function, Value
+from autograph.runtime.native.ir import I1, I8, I64, NULL, Function, Value
 from autograph.runtime.native.kernels import Operands
-from autograph.runtime.native.kernels.access import parts
+from autograph.runtime.native.kernels.access import copy_bytes, parts
 from autograph.runtime.native.kernels.operands import apply
 from autograph.runtime.native.lowering.frame import Frame, free_context, new_context
 from autograph.runtime.native.lowering.unit import Site
@@ -112,9 +112,7 @@ class ParallelLoop:
             record = self._record(fn, records, chunks.index)
             status = field(fn, record, _STATUS, I64)
             with fn.if_(fn.icmp("eq", status, _Status.FAILED), likely=False):
-                size = as_value(frame.analyses.detail_bytes)
-                arguments = [frame.details, fn.offset(record, self._details), size, ir.constant(I1, False)]
-                fn.call("llvm.memcpy.p0.p0.i64", VOID, arguments)
+                copy_bytes(fn, frame.details, fn.offset(record, self._details), frame.analyses.detail_bytes)
                 frame.fail(field(fn, record, _SITE, I64))
             with fn.if_(fn.icmp("ne", status, _Status.DONE), likely=False):
                 frame.check_signals(self._loop)

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from autograph.runtime.graph.ir import Value as GraphValue
 from autograph.runtime.native.ir import I64, NULL, PTR, VOID, Function, Value, constant
+from autograph.runtime.native.kernels.access import clear
 from autograph.runtime.native.support.blocks import RELEASE_SLOTS
 
 
@@ -78,7 +79,3 @@ class Slots:
 
     def release_all(self) -> None:
         self.release_from(-self._lasting)
-
-
-def clear(fn: Function, memory: Value, size: int) -> None:
-    fn.call("llvm.memset.p0.i64", VOID, [memory, constant("i8", 0), constant(I64, size), constant("i1", False)])

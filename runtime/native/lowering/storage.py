@@ -8,22 +8,20 @@ from autograph.runtime.graph.types import MAX_SIZE, DType
 from autograph.runtime.native import ir
 from autograph.runtime.native.arrays import Array, constants, dense_strides
 from autograph.runtime.native.ir import I1, I64, PTR, Value
-from autograph.runtime.native.kernels.access import part_count
-from autograph.runtime.native.kernels.unrolled import MOST_SCALARS
+from autograph.runtime.native.kernels.access import clear, part_count
+from autograph.runtime.native.kernels.unrolled import MOST_LANES, MOST_SCALARS
 from autograph.runtime.native.lowering.frame import Frame
 from autograph.runtime.native.lowering.unit import Site
 from autograph.runtime.native.matmul.indices import as_value
 from autograph.runtime.native.matmul.operands import Index, next_power_of_two
 from autograph.runtime.native.support import blocks, cpython
 
-_MOST_LANES = 64
-
 
 def on_stack(frame: Frame, dtype: DType, sizes: Sequence[Index]) -> Array:
     fn, known = frame.fn, constants(sizes)
     assert known is not None
     count, register = math.prod(known), 0
-    if MOST_SCALARS < count <= _MOST_LANES and count * dtype.itemsize <= frame.unit.costs.register_bytes:
+    if MOST_SCALARS < count <= MOST_LANES and count * dtype.itemsize <= frame.unit.costs.register_bytes:
         register = next_power_of_two(count) * part_count(dtype)
         type = ir.memory_type(dtype, register)
         data = fn.alloca(type, align=min(64, next_power_of_two(count) * dtype.itemsize))
@@ -33,8 +31,7 @@ def on_stack(frame: Frame, dtype: DType, sizes: Sequence[Index]) -> Array:
             ir.memory_type(dtype), max(count, 1) * part_count(dtype), align=64 if count > MOST_SCALARS else None
         )
         if 0 < count <= MOST_SCALARS:
-            for position in range(count * part_count(dtype)):  # never `undef`, which could slip past a bounds check
-                fn.store(ir.constant(ir.memory_type(dtype), 0), fn.offset(data, position, ir.memory_type(dtype)))
+            clear(fn, data, count * dtype.itemsize)  # never `undef`, which could slip past a bounds check
     return Array(
         dtype, data, tuple(sizes), dense_strides(frame.e, sizes, dtype.itemsize), dense=len(sizes), register=register
     )
