@@ -86,10 +86,8 @@ class Operations:
 
     def operation(self, node: Node) -> None:
         if node.op == "host":
-            function = node.inputs[0].value if isinstance(node.inputs[0], Const) else None
-            name = getattr(function, "__name__", None)
-            called = f"`{name}`" if name and not name.startswith("_") else "Python"
-            raise Inexpressible(f"a call of {called} on the host", "move it out of the staged function")
+            why = f" ({reason})" if (reason := node.attrs.get("reason")) else ""
+            raise Inexpressible(f"code that runs on the host{why}", "move it out of the staged function")
         if node.op in ("box", "tuple"):  # what uses the object is refused, which says more
             return
         for output in node.outputs:

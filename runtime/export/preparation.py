@@ -13,6 +13,7 @@ from autograph.runtime.graph.ops import split_view
 from autograph.runtime.graph.rewrite import Rewriter, finish
 from autograph.runtime.graph.types import ScalarType, Type
 from autograph.runtime.passes.masks import Masks
+from autograph.runtime.passes.sharing import Sharing
 
 
 class Argument(NamedTuple):
@@ -33,7 +34,9 @@ def prepared(graph: Graph, arguments: Sequence[Argument], target: str) -> Graph:
     for question in ("stride", "writeable"):  # strides decide the branches that make views or copies
         graph = _copied(graph, arguments, _MemoryFolder(graph, arguments, target, question))
     _branch_on_caught_checks(graph)
-    Masks(graph).run()  # so that `x[mask] += 1` and `x[mask].sum()` need no size from data
+    if any(node.op == "compress" for node in graph.body.walk()):
+        Sharing(graph).run()  # so that equal masks, and their counts, are one value
+        Masks(graph).run()  # so that `x[mask] += 1` and `x[mask].sum()` need no size from data
     return _copied(graph, arguments, Rewriter(Builder(Block())))
 
 
@@ -74,8 +77,8 @@ def _updates_of_selections(graph: Graph) -> set[Node]:
         for node in block.nodes:
             if node.op == "assign" and list(map(made_by.get, node.inputs)) == ["compress", "map"]:
                 selection, source = node.inputs
-                others = {user.op for user in users[selection] if user is not node}
-                if source.is_array and users[source] == [node] and others <= {"map", "place"}:
+                earlier = {user.op for user in users[selection][: users[selection].index(node)]}
+                if source.is_array and users[source] == [node] and earlier <= {"map"}:
                     found.add(node)
     return found
 
