@@ -1,17 +1,16 @@
 """Cuts out the part of a trace that lies between some of its values."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from autograph.runtime.array_spec import ArraySpec, ScalarSpec
-from autograph.runtime.calling import writes
+from autograph.runtime.calling import cut_points, writes
 from autograph.runtime.calling.rechecking import Rechecker
 from autograph.runtime.calling.signatures import Signature
 from autograph.runtime.errors import StagingError
 from autograph.runtime.graph.builder import Builder, boxed
 from autograph.runtime.graph.dead_code import needed, remove_dead_code
-from autograph.runtime.graph.ir import Const, Graph, Node, Value
-from autograph.runtime.graph.ops import OPS
+from autograph.runtime.graph.ir import Const, Graph, Node, Undefined, Value
 from autograph.runtime.graph.rewrite import Rewriter, finish
 from autograph.runtime.graph.types import OBJECT, PYTHON_TYPE_OF, ArrayType
 from autograph.runtime.trace_types.base import TraceType
@@ -45,11 +44,17 @@ class Cut:
             given = named[0] if named else graph.value(given)
         if not isinstance(given, Value):
             raise TypeError(f"a feed or a fetch is a value of the graph or a variable's name, not {given!r}")
-        if not isinstance(given, Const) and given not in _outermost_values(graph) and _revived(graph, [given]) is None:
+        if (
+            not isinstance(given, Const)
+            and given not in cut_points.outermost_values(graph)
+            and cut_points.revived(graph, [given]) is None
+        ):
             raise ValueError(
                 f"{given} cannot be fed or fetched: it exists only inside a branch or a loop, or after an early "
                 f"return, or it is not of the current graph of {graph.name}"
             )
+        if isinstance(given, Undefined) or given in cut_points.sometimes_undefined(graph):
+            raise ValueError(f"{given} cannot be fed or fetched: on some paths it is unset, or has another type")
         return given
 
     def _counterpart(self, value: Value, graph: Graph) -> Value:
@@ -84,45 +89,6 @@ class Cut:
 def _labelled(graph: Graph) -> dict[Any, Value]:
     params = {("parameter", value.name): value for value in graph.body.params}
     return {**params, **dict(enumerate(graph.outputs)), **graph.variables}
-
-
-def _outermost_values(graph: Graph) -> set[Value]:
-    return {*graph.body.params, *(value for node in _statements(graph.body.nodes) for value in node.outputs)}
-
-
-def _statements(nodes: Iterable[Node]) -> Iterator[Node]:
-    """The nodes that always run. Before each `scope` come those of its own that precede any way out of it."""
-    for node in nodes:
-        if node.op == "scope":
-            for inner in _statements(node.blocks[0].nodes[:-1]):
-                if any(each.attrs.get("target") is node for each in _with_inner(inner)):
-                    break
-                yield inner
-        yield node
-
-
-def _with_inner(statement: Node) -> list[Node]:
-    return [statement, *(node for block in statement.blocks for node in block.walk())]
-
-
-def _revived(graph: Graph, values: Iterable[Value]) -> list[Node] | None:
-    """The nodes for values that the tracer removed as unused; `None` if they would not give the same at the end."""
-    present, written = _outermost_values(graph), writes.written_arrays(graph, escapes=("box",))
-    in_graph, sources = set(graph.body.walk()), writes.memory_sources(graph)
-    nodes, pending = set(), [value for value in values if value not in present]
-    while pending:
-        value = pending.pop()
-        if isinstance(value, Const) or value.node in nodes:
-            continue
-        if value in present:
-            if value.type == OBJECT or not written.isdisjoint(writes.with_sources([value], sources)):
-                return None
-        elif value.node is None or value.node in in_graph or value.node.op not in OPS:
-            return None
-        else:
-            nodes.add(value.node)
-            pending += value.node.inputs
-    return sorted(nodes, key=lambda node: node.outputs[0].serial)
 
 
 def _spec_of(feed: Value, is_python: bool) -> TraceType:
@@ -186,7 +152,7 @@ def _pruned_graph(old: Graph, feeds: list[Value], fetches: list[Value]) -> tuple
     whole.body.params = [*fed.values(), *others.values()]
     feeder = _Feeder(Builder(whole.body), fed)
     feeder.values.update(others)
-    for node in [*_statements(old.body.nodes[:-1]), *(_revived(old, [*feeds, *fetches]) or ())]:
+    for node in [*cut_points.statements(old.body.nodes[:-1]), *(cut_points.revived(old, [*feeds, *fetches]) or ())]:
         feeder.nodes([node])
         feeder.copied.add(node)
         if feeder.builder.is_closed:
@@ -235,7 +201,7 @@ def _roots(graph: Graph, unfed: list[Value]) -> set[Node]:
         lines = {node.location for node in graph.body.walk() if node in live and node.outputs}
         read_later: set[Any] = set()
         for statement in reversed(graph.body.nodes):
-            nodes = _with_inner(statement)
+            nodes = cut_points.with_inner(statement)
             for node in filter(live.__contains__, nodes):
                 if node.op not in _READ_NO_ELEMENTS:
                     read_later |= memory([*node.inputs, *node.outputs[: node.op == "host"]])
@@ -250,7 +216,7 @@ def _roots(graph: Graph, unfed: list[Value]) -> set[Node]:
 def _dependants(graph: Graph, values: list[Value]) -> set[Value]:
     found = set(values)
     for statement in graph.body.nodes:
-        nodes = _with_inner(statement)
+        nodes = cut_points.with_inner(statement)
         if any(not found.isdisjoint(node.inputs) for node in nodes):
             found.update(value for node in nodes for value in node.outputs)
             found.update(param for node in nodes for block in node.blocks for param in block.params)

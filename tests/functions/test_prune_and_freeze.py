@@ -68,6 +68,12 @@ def test_prune_names_what_is_wrong(network):
         concrete.prune("x", ag.function(lambda x: x).get_concrete_function(X).graph.inputs[0])
 
 
+def test_a_value_that_only_some_paths_have_cannot_be_fetched(stage):
+    concrete = stage(lambda x: x + 1 if x[0, 0] > 5 else None).get_concrete_function(ROWS)
+    with pytest.raises(ValueError, match="on some paths it is unset"):
+        concrete.prune("x", concrete.graph.outputs)
+
+
 def test_a_fed_value_cannot_reach_outside_an_array(stage):
     def pick(x):
         doubled = 2 * x
