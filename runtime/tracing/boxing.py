@@ -100,7 +100,7 @@ def make_record(cls: type, keys: tuple[Any, ...], *members: Any) -> Any:
         return dict(zip(keys, members, strict=True))
     instance = classes.blank_instance(cls)
     for key, member in zip(keys, members, strict=True):
-        classes.store_attribute(cls)(instance, key, member)
+        object.__setattr__(instance, key, member)
     return instance
 
 
