@@ -43,8 +43,8 @@ class _Flattener:
         members = node.inputs
         if node.op == "if":
             options = [block.nodes[-1].inputs[node.outputs.index(value)] for block in node.blocks]
-            sides = [self.leaves(option) for option in options if not _is_marker(option)]
-            return sides[0] if len(sides) == 1 else self._merged(self._copy(node.inputs[0]), *sides)
+            sides = [self.leaves(option) for option in options]
+            return self._merged(self._copy(node.inputs[0]), *sides)
         if node.op == "host" and isinstance(maker := members[0], Const) and maker.value is make_record:
             members = members[3:]
         elif node.op == "host" and isinstance(maker := members[0], Const) and maker.value is assemble:
@@ -65,13 +65,6 @@ class _Flattener:
             raise Inexpressible("a result whose structure depends on the path", "return the same kinds on every path")
         dtypes = [np.result_type(one.dtype, other.dtype) for one, other in zip(first, second, strict=True)]
         return b.branch(test, lambda: list(map(b.cast, first, dtypes)), lambda: list(map(b.cast, second, dtypes)))
-
-
-def _is_marker(value: Value) -> bool:
-    """Whether it is a class of ours that stands for "no item yet", as in `max(x)`, and that no call ever returns."""
-    return (
-        isinstance(value, Const) and isinstance(value.value, type) and value.value.__module__.startswith("autograph.")
-    )
 
 
 def _constants_in(real: object) -> list[Value]:

@@ -26,7 +26,7 @@ from autograph.runtime.tracing import (
     registry,
     unconverted,
 )
-from autograph.runtime.tracing.context import NotNative, current, is_ours, refuse, with_targets
+from autograph.runtime.tracing.context import NeedsConversion, NotNative, current, is_ours, refuse, with_targets
 from autograph.runtime.tracing.records import Record
 from autograph.runtime.tracing.values import UNBOUND, Boxed, Choice, Number, Staged, class_of
 
@@ -118,6 +118,9 @@ def _call_compiled(function: Any, /, *args: Any, **kwargs: Any) -> Any:
         except NotNative as reason:
             if implementation.function is function:
                 raise  # a helper of a composite, so it is the composite that declines
+            if isinstance(reason, NeedsConversion) and any(arg is reason.operand for arg in args):
+                operand, converted = reason.operand, call(reason.convert, [reason.operand])
+                return _call_compiled(function, *(converted if arg is operand else arg for arg in args), **kwargs)
             declined = f"is not native {reason}"
     if getattr(function, "__objclass__", None) is np.ndarray and args and isinstance(args[0], Number):
         function = getattr(np.generic, function.__name__, function)  # a scalar borrows only the staged methods

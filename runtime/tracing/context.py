@@ -41,6 +41,14 @@ class NotNative(Exception):
     """An implementation declines its arguments, before any effect; the call goes to the host."""
 
 
+class NeedsConversion(NotNative):
+    """It would take `convert(operand)`, which is a choice: the caller may try again in a branch for each option."""
+
+    def __init__(self, operand: Any, convert: Any) -> None:
+        super().__init__("on a Python object")
+        self.operand, self.convert = operand, convert
+
+
 class Frontend(Protocol):
     """What the tracer needs to know of source code."""
 

@@ -66,6 +66,19 @@ def possible_options(choice: Choice) -> list[tuple[int, Any]]:
     return possible or [(0, choice.options[0])]
 
 
+def narrowed(value: Any) -> Any:
+    """A choice without the options that are ruled out here, so that they go no further."""
+    if not isinstance(value, Choice):
+        return value
+    possible = dict(possible_options(value))
+    first = next(iter(possible.values()))
+    if len(possible) == len(value.options):
+        return value
+    return (
+        first if len(possible) == 1 else Choice(value.tag, [possible.get(i, first) for i in range(len(value.options))])
+    )
+
+
 def switch(index: Value, cases: Sequence[tuple[int, Code]], variables: Variables | None = None) -> Any:
     """The last case is taken for any other index."""
     assert index.type == INT

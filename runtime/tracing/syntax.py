@@ -53,6 +53,7 @@ def enter(captured: Code | None, assigned_outer: Code | None) -> None:
 
 def bind(name: str, value: Any) -> Any:
     callbacks.check_assignment(name)
+    value = control.narrowed(value)
     joins.name_value(name, value)
     return value
 
@@ -65,8 +66,7 @@ def _bound(value: Any, error: Callable[[], Exception]) -> Any:
     for position, option in control.possible_options(value):
         if option is UNBOUND:
             control.branch(builder().equal(value.tag, position), lambda: exceptions.fail(error()))
-    (_, first), *others = control.possible_options(value)
-    return value if others else first
+    return control.narrowed(value)
 
 
 def read(variable: Any) -> Any:
@@ -170,7 +170,7 @@ def continue_stmt() -> NoReturn:
 
 
 def return_stmt(value: Any = None) -> NoReturn:
-    _jump(current().targets.return_, value)
+    _jump(current().targets.return_, control.narrowed(value))
 
 
 # Patterns
