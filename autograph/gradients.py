@@ -43,7 +43,7 @@ def register_gradient(fn: Callable[..., Any], vjp: Callable[..., Any]) -> None:
     registered.register(marks.undecorated(fn.python_function if isinstance(fn, Function) else fn), vjp)
 
 
-def _staged_gradient(fn: Callable[..., Any], argnums: Any, backend: str | None, with_value: bool) -> Any:
+def _staged_gradient(fn: Callable[..., Any], argnums: Any, backend: str | None, with_value: bool) -> Function[..., Any]:
     if not callable(fn):
         raise TypeError(f"a gradient is of a callable, not of {fn!r}")
     positions = staging.positions_of(argnums)

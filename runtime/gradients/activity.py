@@ -41,6 +41,8 @@ class Activity:
         self, region: Region, memory: Memory, inputs: Sequence[Value], rules: Mapping[Node, Sequence[Value]]
     ) -> None:
         self._memory, self._rules = memory, rules
+        objects = (value for node in region.nodes for value in node.inputs if value.type == OBJECT)
+        self._outside = [value for value in objects if isinstance(value, Const) or region.is_free(value)]
         self._users: Edges = defaultdict(list)
         self._sources: Edges = defaultdict(list)
         for node in region.nodes:
@@ -76,6 +78,8 @@ class Activity:
             yield from ((value, node) for value in operands_of(node))
             yield from ((node, output) for output in node.outputs)
             yield from ((node, base) for base, writes in self._memory.writes.items() if node in writes)
+            if node.op == "host" and hosts.may_read_outside_state(node):
+                yield from ((value, node) for value in self._outside)
             if node.op == "call" or hosts.may_write(node):
                 yield from ((node, value) for value in operands_of(node) if _may_be_container(value))
         elif node.op == "map":

@@ -3,6 +3,7 @@
 import collections
 import heapq
 import operator
+from types import FunctionType
 from typing import Any
 
 import numpy as np
@@ -10,14 +11,16 @@ import numpy as np
 from autograph.runtime.graph.ir import Const, Node
 from autograph.runtime.graph.printer import describe
 from autograph.runtime.numpy_ops.composing import numpys_answer
+from autograph.runtime.python_ops import container_methods
 from autograph.runtime.tracing import boxing, classes, host, values
+from autograph.runtime.tracing.context import current
 
 _CONTAINERS = (list, tuple, dict, collections.deque, collections.OrderedDict, collections.defaultdict)
 _MOVERS = (
     *(*_CONTAINERS, iter, next, reversed, setattr, object.__setattr__),
     *(operator.getitem, operator.setitem, operator.delitem, operator.mul),
     *(heapq.heappush, heapq.heappop, heapq.heappushpop, heapq.heapreplace),
-    *(boxing.make_record, classes.blank_instance, values.assemble),
+    *(boxing.make_record, classes.blank_instance, values.assemble, container_methods._sort_by),
 )
 _JOINERS = (np.array, np.stack, np.concatenate, np.vstack, np.hstack, np.dstack, np.column_stack)
 _READERS = (print, format, str, repr, str.join, len, bool, isinstance, numpys_answer)
@@ -47,8 +50,18 @@ def may_write(node: Node) -> bool:
     return not (is_ours or only_moves(node) or joins(node) or _is_among(node, _READERS))
 
 
-def name_of(node: Node) -> str:
-    """Of the function that it calls, behind any wrapper of ours."""
+def _callee(node: Node) -> Any:
+    """Behind any wrapper of ours. `None` if it is known only when the graph runs."""
     known = (value.value if isinstance(value, Const) else None for value in node.inputs)
-    function = next(each for each in known if each is not numpys_answer and each is not host._quietly)
+    return next(each for each in known if each is not numpys_answer and each is not host._quietly)
+
+
+def may_read_outside_state(node: Node) -> bool:
+    tracer, function = current(), _callee(node)
+    is_users = function is None or (isinstance(function, FunctionType) and not tracer.frontend.is_skipped(function))
+    return is_users and tracer.lessons.volatile
+
+
+def name_of(node: Node) -> str:
+    function = _callee(node)
     return "this function" if function is None else f"`{describe(function)}`"

@@ -53,9 +53,21 @@ def _eigh(g: Any, result: Any, a: Any, UPLO: str = "L") -> Any:
     return _onto_triangle(vectors @ middle @ _adjoint(vectors), UPLO == "U")
 
 
-def _eigvalsh(g: Any, values: Any, a: Any, UPLO: str = "L") -> Any:
+def _eigvalsh(g: Any, values: Any, a: Any, UPLO: Any = "L") -> Any:
     vectors = np.linalg.eigh(a, UPLO)[1]
     return _onto_triangle(vectors * g[..., None, :] @ _adjoint(vectors), UPLO == "U")
+
+
+def _pinv(g: Any, inverse: Any, a: Any, *settings: Any, **named_settings: Any) -> Any:
+    """For changes that keep the rank."""
+    turned, back = _adjoint(g), _adjoint(inverse)
+    outside_range = (turned - a @ inverse @ turned) @ inverse @ back
+    return -back @ g @ back + outside_range + back @ inverse @ (turned - turned @ inverse @ a)
+
+
+def _svdvals(g: Any, values: Any, a: Any) -> Any:
+    left, _, right = np.linalg.svd(a, full_matrices=False)
+    return left * g[..., None, :] @ right
 
 
 def _sort(g: Any, ordered: Any, a: Any, axis: Any = -1, kind: Any = None, stable: Any = None) -> Any:
@@ -71,5 +83,7 @@ RULES: dict[Callable[..., Any], Callable[..., Any]] = {
     np.linalg.cholesky: _cholesky,
     np.linalg.eigh: _eigh,
     np.linalg.eigvalsh: _eigvalsh,
+    np.linalg.pinv: _pinv,
+    np.linalg.svdvals: _svdvals,
     np.sort: _sort,
 }

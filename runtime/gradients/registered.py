@@ -174,9 +174,7 @@ class Interceptor:
                 f"the types in this call of {call.name} depend on the path", "give each argument and result one type"
             )
         models = [leaf.value for leaf in operands if _is_staged(leaf) and trees.is_differentiable(leaf)]
-        if not models:
-            return call.result
-        if isinstance(call.result, Boxed):
+        if isinstance(call.result, Boxed) and models:
             cause = f"the result of {call.name} is not of the dtype and rank of its first argument"
             advice = "call it in a function marked with `RunMode.PY_FUNC` and `return_dtypes`, and register that"
             call.result = _unboxed_like(call.result, models[0], cause, advice)

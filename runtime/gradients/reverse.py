@@ -244,6 +244,8 @@ class Reversal:
         node.inputs += state(dict(zip(carried(loop), cotangents, strict=True)))
         with b.inside(b.new_block(node, [INT, *types])):
             number, *values = b.block.params
+            if any(each.op == "poll" for each in loop.blocks[0].nodes):
+                b.emit("poll")
             found = self._trip(loop, first, number, Arrival(self._region.jumps["repeat", loop], resume(values)))
             b.terminate("repeat", *state(dict(zip(carried(loop), found, strict=True))), target=node)
         b.place(node)

@@ -57,6 +57,20 @@ def test_training_loop_is_one_graph(backend):
     assert staged.get_concrete_function(*arguments).explain() == ""
 
 
+def test_gradient_by_self():
+    class Cell:
+        def __init__(self):
+            self.weights, self.state = X.copy(), np.zeros(3)
+
+        def step(self, x):
+            self.state = self.weights * x + 2 * self.state
+            return self.state.sum()
+
+    cell = Cell()
+    gradient = ag.grad(Cell.step, backend="numpy")(cell, X)
+    np.testing.assert_allclose([gradient.weights, gradient.state, cell.state], [X, np.full(3, 2), X * X])
+
+
 def test_long_list_of_parameters():
     gradient = ag.grad(lambda xs: sum(x * x for x in xs), backend="numpy")
     for size in (2, 3, 40):
@@ -77,7 +91,7 @@ def appended_numbers(x):
     terms = [1.0]
     while len(terms) < 6:
         terms.append(np.sin(terms[-1]) * x[len(terms) % 3])
-    return sum(terms) + np.array(terms) @ np.array(terms)
+    return sum(terms) * sorted(terms)[1] + np.array(terms) @ np.array(terms)
 
 
 def appended_arrays(x):

@@ -133,7 +133,7 @@ def caught_exception(x):
 
 
 def generator(x):
-    return sum(a * b for a, b in zip(x, x[1:], strict=False) if a > 0) + max(x[0], x[2] ** 2) * min(x)
+    return sum(a * b for a, b in zip(x, x[::-1], strict=True) if a > 0) + max(x[0], x[2] ** 2) * min(x)
 
 
 PROGRAMS = [

@@ -178,6 +178,23 @@ def test_result_of_an_unknown_function_is_refused():
         ag.grad(program, backend="numpy")(X)
 
 
+def test_host_call_that_reads_what_was_stored_outside_is_refused():
+    state = {"last": np.float64(0)}
+
+    @ag.do_not_convert(run_as=ag.RunMode.PY_FUNC, return_dtypes=np.float64)
+    def recall():
+        return state["last"]
+
+    def program(x):
+        state["last"] = x[0] * 2
+        return recall() * x[1]
+
+    with pytest.raises(ag.StagingError, match=line_of(program, 2) + ".*recall.* has no gradient"):
+        ag.grad(program, backend="numpy")(X)
+    ag.register_gradient(recall, lambda g, result: ())
+    np.testing.assert_allclose(ag.grad(program, backend="numpy")(X), [0, 2 * X[0], 0])
+
+
 def test_host_call_that_writes_is_refused():
     def program(x):
         y = x * 2

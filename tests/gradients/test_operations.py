@@ -64,6 +64,7 @@ ARRAY_PROGRAMS = {
     "inv": lambda m: np.linalg.inv(m),
     "det": lambda m: np.linalg.det(m) + np.linalg.slogdet(m)[1],
     "cholesky": lambda m: np.linalg.cholesky(m),
+    "pinv": lambda m: np.linalg.pinv(m[:2]) @ np.linalg.pinv(m[:, 1:]),
     "eigh": lambda m: np.linalg.eigh(m)[1] ** 2 * np.linalg.eigh(m, "U")[0] + np.linalg.eigvalsh(m),
 }
 
@@ -72,6 +73,10 @@ ARRAY_PROGRAMS = {
 def test_array_operation(check, name):
     program = ARRAY_PROGRAMS[name]
     check(lambda m: np.sum(np.sin(program(m))), M)
+
+
+def test_singular_values(check):
+    check(lambda m: np.linalg.svdvals(m[:2]) @ X[:2], M, second_order=False)
 
 
 def test_large_systems_run_on_the_host():
