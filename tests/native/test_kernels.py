@@ -98,6 +98,14 @@ def test_a_carried_array_that_has_a_second_name_is_not_overwritten():
     assert_agree(body, np.arange(5000.0))
 
 
+def test_a_new_axis_merges_with_one_whose_size_is_known_only_at_run_time():
+    def body(b, x, column):
+        b.emit("assign", column, b.view(x, [0], [((0,), 20, 1), ((), 1, 0)]))
+        return []
+
+    assert_agree(body, np.arange(20.0), np.zeros((20, 1)), fixed_sizes=False)
+
+
 def test_a_recurrence_through_memory():
     def body(b, x, start):
         def trip(j):

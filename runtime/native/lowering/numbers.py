@@ -67,13 +67,17 @@ def _view(frame: Frame, node: Node) -> None:
         for axis in moved:
             stride = e.add(stride, array.strides[axis])
         strides.append(e.mul(stride, step))
+    # An axis of size 1 is dense whatever its step, so the dense strides are worked out from the sizes.
+    dense = frame.analyses.density.of(result)
+    if 1 in sizes[len(sizes) - dense :]:
+        strides[len(sizes) - dense :] = dense_strides(e, sizes[len(sizes) - dense :], array.dtype.itemsize)
     frame.values[result] = replace(
         array,
         data=data,
         offset=offset,
         sizes=tuple(sizes),
         strides=tuple(strides),
-        dense=frame.analyses.density.of(result),
+        dense=dense,
         flags=_with_flags(frame, array.flags, IS_VIEW | IS_READ_ONLY * node.attrs["readonly"]),
         register=array.register if data is array.data else 0,
     )
