@@ -2,8 +2,6 @@
 
 import contextlib
 import inspect
-import sys
-import threading
 import warnings
 import weakref
 from collections.abc import Iterator
@@ -13,10 +11,9 @@ from autograph.code_cache import CodeCache
 from autograph.converters.converted import Converted
 from autograph.converters.python_tree import is_lambda_marker, lambda_marker
 from autograph.runtime.errors import ConversionError
+from autograph.runtime.locks import room_to_recurse
 from autograph.source import future_flags, lambda_column, nested_codes
 
-_EXTRA_FRAMES = 20_000
-_lock = threading.RLock()
 _originals: CodeCache[weakref.ref[CodeType]] = CodeCache()
 
 
@@ -27,15 +24,10 @@ def converting() -> Iterator[None]:
     The walks recurse as deep as the syntax nests, wherever on the user's stack they start. Python has
     already warned about the source once.
     """
-    with _lock, warnings.catch_warnings():
+    with room_to_recurse(), warnings.catch_warnings():
         warnings.simplefilter("ignore", SyntaxWarning)
         warnings.filterwarnings("ignore", "invalid .*escape sequence", DeprecationWarning)
-        limit = sys.getrecursionlimit()
-        sys.setrecursionlimit(limit + _EXTRA_FRAMES)
-        try:
-            yield
-        finally:
-            sys.setrecursionlimit(limit)
+        yield
 
 
 def is_converted(code: CodeType) -> bool:

@@ -18,11 +18,12 @@ from autograph.runtime.calling.methods import BoundFunction
 from autograph.runtime.calling.signatures import Signature
 from autograph.runtime.graph.builder import boxed
 from autograph.runtime.graph.types import OBJECT, ArrayType
+from autograph.runtime.locks import TRACING
 from autograph.runtime.trace_types.instances import InstanceType
 from autograph.runtime.tracing import outside, unconverted
 from autograph.runtime.tracing.context import is_tracing
 from autograph.runtime.tracing.guards import History, Path
-from autograph.runtime.tracing.trace import TRACING, Trace, trace_call
+from autograph.runtime.tracing.trace import Trace, trace_call
 
 P = ParamSpec("P")
 Q = ParamSpec("Q")

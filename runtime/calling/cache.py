@@ -19,9 +19,10 @@ from autograph.runtime.errors import StagingError
 from autograph.runtime.graph.ops import OPS
 from autograph.runtime.graph.types import OBJECT
 from autograph.runtime.interpreter import run_graph
+from autograph.runtime.locks import TRACING
 from autograph.runtime.trace_types.base import TraceType
 from autograph.runtime.tracing.guards import GuardMiss
-from autograph.runtime.tracing.trace import TRACING, Trace
+from autograph.runtime.tracing.trace import Trace
 
 BACKENDS = {
     "native": "autograph.runtime.native.backend",

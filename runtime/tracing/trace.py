@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 import contextlib
-import sys
 import traceback
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from types import FunctionType, MethodType
 from typing import Any
@@ -16,7 +15,7 @@ from autograph.runtime.errors import ConversionError, Location, StagingError
 from autograph.runtime.graph.builder import boxed
 from autograph.runtime.graph.dead_code import remove_dead_code
 from autograph.runtime.graph.ir import Graph, Value
-from autograph.runtime.locks import ForkSafeLock
+from autograph.runtime.locks import room_to_recurse
 from autograph.runtime.tracebacks import add_location
 from autograph.runtime.tracing import boxing, calls, dynamic, kinds, outside, outside_records, packing, recursion
 from autograph.runtime.tracing.context import (
@@ -34,8 +33,6 @@ from autograph.runtime.tracing.heap import Heap
 from autograph.runtime.tracing.recording import RecordingBuilder
 
 _MOST_ATTEMPTS = 200
-_FRAMES_WHILE_TRACING = 20_000  # each level of the user's nesting takes a dozen of ours
-TRACING = ForkSafeLock()
 
 
 @dataclass(frozen=True)
@@ -53,17 +50,6 @@ class Trace:
     graph: Graph
     result: Graph
     result_kind: kinds.Kind | None
-
-
-@contextlib.contextmanager
-def _room_to_recurse() -> Iterator[None]:
-    with TRACING.lock, np.errstate():  # a new error state tells compiled entries to look for a trace
-        limit = sys.getrecursionlimit()
-        sys.setrecursionlimit(max(limit, _FRAMES_WHILE_TRACING))
-        try:
-            yield
-        finally:
-            sys.setrecursionlimit(limit)
 
 
 def _as_staging_error(error: Exception, start: Location | None) -> BaseException:
@@ -85,7 +71,7 @@ def trace_call(
     lessons = Lessons()
     code = function.__code__ if isinstance(function, FunctionType) else None
     name = getattr(function, "__name__", type(function).__name__)
-    with _room_to_recurse():
+    with room_to_recurse(), np.errstate():  # a new error state tells compiled entries to look for a trace
         for attempt in range(_MOST_ATTEMPTS + 1):
             graph, observed = Graph(name), {key: _copied(seen) for key, seen in history.items()}
             b = RecordingBuilder(graph.body)
