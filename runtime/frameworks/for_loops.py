@@ -12,6 +12,7 @@ from autograph.runtime.frameworks.branches import Branches
 from autograph.runtime.frameworks.layout import Values, pack, slots_of, unpack
 from autograph.runtime.frameworks.loops import Loop
 from autograph.runtime.frameworks.places import StagedList
+from autograph.runtime.frameworks.reachable import variable_holding
 from autograph.runtime.frameworks.sequences import StagedSequence
 from autograph.runtime.frameworks.statement import RESULT, Key, OutsideWriteError, setting
 from autograph.runtime.state import UNBOUND, Block, State, read_cell
@@ -35,6 +36,11 @@ class ForLoop:
         self._range = iterable if type(iterable) is range else None
         items = self._handler.sequence_of(iterable)
         if items is None:
+            if name := variable_holding(lambda value: value is iterable):
+                raise StagingError(
+                    f"{self._state.location}: this loop ends on a staged test, so tracing it would use up the iterator "
+                    f"'{name}'; loop over `list({name})` if nothing needs the rest"
+                )
             self._unroll(iterable)
         elif type(items.length) is int:
             self._stage_known_length(items)

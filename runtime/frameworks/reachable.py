@@ -8,7 +8,7 @@ import functools
 import sys
 from collections import deque
 from collections.abc import Callable, Iterable
-from types import BuiltinMethodType, CellType, CodeType, FunctionType, MethodType, ModuleType
+from types import BuiltinMethodType, CellType, CodeType, FrameType, FunctionType, MethodType, ModuleType
 from typing import Any
 
 from autograph.runtime.frameworks.places import (
@@ -21,7 +21,7 @@ from autograph.runtime.frameworks.places import (
     Variable,
     host_state,
 )
-from autograph.runtime.state import UNBOUND, Block, cells_of
+from autograph.runtime.state import UNBOUND, Block, cells_of, is_ours
 
 FRAMEWORK_PACKAGES = frozenset({"jax", "jaxlib", "keras", "tensorflow", "torch"})
 _LIBRARIES = FRAMEWORK_PACKAGES | sys.stdlib_module_names | {"autograph", "numpy", "scipy"}
@@ -31,6 +31,18 @@ _ATOMS = frozenset({bool, int, float, complex, str, bytes, range, type(None), ty
 
 def package_of(module_name: object) -> str:
     return str(module_name).partition(".")[0]
+
+
+def variable_holding(is_wanted: Callable[[Any], bool]) -> str | None:
+    """The name of a variable, in any of the user's calls under way, whose value is wanted."""
+    frame: FrameType | None = sys._getframe()
+    while frame:
+        if not is_ours(frame) and package_of(frame.f_globals.get("__name__")) not in FRAMEWORK_PACKAGES:
+            for name, value in frame.f_locals.items():
+                if is_wanted(value):
+                    return str(name)
+        frame = frame.f_back
+    return None
 
 
 @functools.lru_cache(maxsize=4096)

@@ -139,6 +139,14 @@ def advances_an_iterator(lib, x, w, n):
     return x
 
 
+def breaks_out_of_a_shared_iterator(lib, x, w, n):
+    steps = iter([1, 2, 3, 4])
+    for step in steps:  # here
+        if x[0] > step:
+            break
+    return x + next(steps)
+
+
 def comprehension_over_a_staged_range(lib, x, w, n):
     return [x * i for i in range(n)]  # here
 
@@ -160,6 +168,7 @@ REFUSALS = [
     (writes_a_numpy_array, "'marks' would change"),
     (draws_a_python_random_number, "'random.random' would change"),
     (advances_an_iterator, "'steps' would change"),
+    (breaks_out_of_a_shared_iterator, "this loop ends on a staged test, .* use up the iterator 'steps'"),
     (comprehension_over_a_staged_range, "the number of items depends on the data.*write a loop"),
 ]
 

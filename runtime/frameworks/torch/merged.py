@@ -1,16 +1,14 @@
 """Guards a result of `cond` or of a loop which, in Python, may be the very tensor that another variable holds."""
 
-import sys
 from collections.abc import Callable, Iterable, Sequence
-from types import FrameType
 from typing import Any
 
 import torch
 from torch._subclasses.fake_tensor import FakeTensor
 
 from autograph.runtime.errors import StagingError
-from autograph.runtime.frameworks.reachable import FRAMEWORK_PACKAGES, package_of
-from autograph.runtime.state import is_ours, user_location
+from autograph.runtime.frameworks.reachable import variable_holding
+from autograph.runtime.state import user_location
 
 
 class Merged(FakeTensor):
@@ -35,14 +33,8 @@ def base_of(tensor: Any) -> Any:
 def _holder_of(sources: Sequence[Any]) -> str | None:
     if any(isinstance(source, torch.nn.Parameter) for source in sources):
         return "a parameter"
-    frame: FrameType | None = sys._getframe()
-    while frame:
-        if not is_ours(frame) and package_of(frame.f_globals.get("__name__")) not in FRAMEWORK_PACKAGES:
-            for name, value in frame.f_locals.items():
-                if isinstance(value, torch.Tensor) and any(base_of(value) is source for source in sources):
-                    return f"'{name}'"
-        frame = frame.f_back
-    return None
+    name = variable_holding(lambda value: torch.is_tensor(value) and any(base_of(value) is base for base in sources))
+    return name and f"'{name}'"
 
 
 def _guarded(method: Callable[..., Any]) -> Callable[..., Any]:
