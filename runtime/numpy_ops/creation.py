@@ -8,11 +8,11 @@ import numpy as np
 
 from autograph.runtime.graph.builder import scalar
 from autograph.runtime.graph.ir import Value
-from autograph.runtime.graph.types import FLOAT, INT, ArrayType, DType
-from autograph.runtime.numpy_ops import layout
+from autograph.runtime.graph.types import FLOAT, INT, DType
+from autograph.runtime.numpy_ops import layout, real_sequences
 from autograph.runtime.numpy_ops import operands as ops
 from autograph.runtime.numpy_ops.composing import array_of
-from autograph.runtime.tracing import boxing, calls, constants, control, dynamic, host, items, iteration, kinds
+from autograph.runtime.tracing import boxing, calls, constants, control, host, items, iteration
 from autograph.runtime.tracing.context import NotNative, builder
 from autograph.runtime.tracing.records import Record
 from autograph.runtime.tracing.registry import composite, primitive
@@ -158,33 +158,9 @@ def _of_leaves(lengths: tuple[int, ...], wanted: DType | None, *leaves: Any) -> 
     return Array(result)
 
 
-def element_types(kind: kinds.Kind | None) -> set[tuple[DType, int]]:
-    """Each (dtype, rank) that `np.array` could find in a value of this kind."""
-    if kind is None:
-        return set()
-    if isinstance(kind, kinds.NumberKind):
-        return {(kind.dtype, 0)}
-    if isinstance(kind, kinds.ArrayKind):
-        return {(kind.type.dtype, len(kind.type.shape))}
-    if isinstance(kind, kinds.UnionKind):
-        return set().union(*map(element_types, kind.options))
-    if isinstance(kind, kinds.TupleKind) and kind.members:
-        return {(dtype, rank + 1) for member in kind.members for dtype, rank in element_types(member)}
-    if isinstance(kind, kinds.BoxedKind) and kind.sites and kind.cls in dynamic.SEQUENCES:
-        held = dynamic.held_kind(Boxed(Value(INT), kind.cls, kind.sites))
-        return {(dtype, rank + 1) for dtype, rank in element_types(held if held != kind else kinds.ANYTHING)}
-    raise NotNative("on a Python object")
-
-
 def _of_real_sequence(sequence: Boxed, wanted: DType | None) -> Any:
-    """NumPy's own loop is the quickest way through a real list; an empty one has rank 1 and is of floats."""
-    found = element_types(kinds.stored_kind(sequence))
-    dtypes = {dtype for dtype, _ in found}
-    dtypes |= {np.result_type(first, second) for first in dtypes for second in dtypes}
-    ranks = range(1, max((rank for _, rank in found), default=1) + 1)
-    types = [ArrayType(wanted or dtype, (None,) * rank) for dtype in sorted(dtypes) for rank in ranks[-1:]]
-    types += [ArrayType(wanted or FLOAT.dtype, (None,) * rank) for rank in ranks[: max(len(ranks) - 1, 1)]]
-    result = kinds.join_all(map(kinds.ArrayKind, types))
+    """NumPy's own loop is the quickest way through a real list."""
+    result = real_sequences.array_kind(sequence, wanted)
     return host.call(np.array, (sequence, wanted), use=boxing.Use.READ, reason=None, result=result)
 
 
@@ -195,7 +171,9 @@ def arange(start: Any, stop: Any = None, step: Any = 1, dtype: Any = None) -> An
     if any(each.is_array or each.dtype.kind not in "if" for each in bounds):
         raise NotNative("on these arguments")
     is_whole = all(each.dtype.kind == "i" for each in bounds)
-    if not is_whole and (dtype is not None or any(each.dtype == np.float32 for each in bounds)):
+    if not is_whole and (
+        _dtype_or(dtype, FLOAT.dtype) != FLOAT.dtype or any(each.dtype == np.float32 for each in bounds)
+    ):
         raise NotNative("for this dtype")
     first, last, stride = (b.cast(each, INT.dtype if is_whole else FLOAT.dtype) for each in bounds)
     b.check(b.map("not_equal", stride, ops.zero(stride.dtype)), ZeroDivisionError, "division by zero")

@@ -23,10 +23,18 @@ def linspace(
 ) -> Any:
     start, stop = ops.operand(start), ops.operand(stop)
     check(num >= 0, ValueError, "Number of samples, {}, must be non-negative.", num)
-    span = np.subtract(stop, start, dtype=np.result_type(np.result_type(start, stop), 1.0))
-    count = len(range(num))
-    intervals = count - 1 if endpoint else count
-    start, stop = np.asarray(start, span.dtype), np.asarray(stop, span.dtype)
+    inexact = np.result_type(np.result_type(start, stop), 1.0).type
+    return _spaced(inexact(start), inexact(stop), len(range(num)), endpoint, known(retstep, "`retstep`"), dtype)
+
+
+@primitive()
+def _spaced(*args: Any) -> Any:
+    """A bound's dtype may depend on the path. Calling a primitive gives each case a branch of its own."""
+    return calls.call(_points, args)
+
+
+def _points(start: Any, stop: Any, count: int, endpoint: bool, retstep: bool, dtype: Any) -> Any:
+    span, intervals = stop - start, count - 1 if endpoint else count
     index = np.arange(count)[(...,) + (None,) * span.ndim]
     ticks, divisor = index.astype(span.dtype), max(intervals, 1)
     step = span / divisor
@@ -34,7 +42,7 @@ def linspace(
     points = np.where((index == intervals) & (count > 1), stop, offsets + start)
     if dtype is not None:
         points = (np.floor(points) if np.dtype(dtype).kind in "iu" else points).astype(dtype, copy=False)
-    return (points, step if intervals > 0 else np.nan) if known(retstep, "`retstep`") else points
+    return (points, step if intervals > 0 else np.nan) if retstep else points
 
 
 @composite(np.logspace)

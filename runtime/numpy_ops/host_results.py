@@ -4,6 +4,7 @@ A listed function is pure, and the dtype and rank of its result follow from thos
 small stand-ins tells us both. `eig` and `roots` are not listed: their data decides whether the result is complex.
 """
 
+import contextlib
 import math
 import sys
 import warnings
@@ -12,12 +13,15 @@ from typing import Any
 
 import numpy as np
 
+from autograph.runtime.graph.ir import Value
 from autograph.runtime.graph.types import ArrayType
 from autograph.runtime.graph.ufunc_loops import is_native_dtype
+from autograph.runtime.numpy_ops import real_sequences
 from autograph.runtime.tracing import host_rules, kinds
 from autograph.runtime.tracing.constants import NotConstant
+from autograph.runtime.tracing.context import NotNative
 from autograph.runtime.tracing.records import Record
-from autograph.runtime.tracing.values import Array, Number, as_number, is_constant
+from autograph.runtime.tracing.values import Array, Boxed, Number, as_number, is_constant
 
 _SIZED_BY_SHAPES = {
     "numpy": """
@@ -37,7 +41,7 @@ _SIZED_BY_SHAPES = {
 }
 _SIZED_BY_DATA = {
     "numpy": """
-        unique unique_values unique_counts unique_inverse union1d intersect1d setdiff1d setxor1d trim_zeros extract
+        unique unique_values unique_counts unique_inverse union1d intersect1d setdiff1d setxor1d extract
         compress insert delete histogram histogram2d histogram_bin_edges bincount resize pad polyfit polyder polyint
     """,
     "numpy.linalg": "lstsq",
@@ -129,9 +133,18 @@ def _scaling(function: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> S
     return _shrunk, _unknown
 
 
+def _list_as_array(value: Any) -> Any:
+    if isinstance(value, Boxed):
+        with contextlib.suppress(NotNative):
+            if isinstance(kind := real_sequences.array_kind(value), kinds.ArrayKind):
+                return Array(Value(kind.type))
+    return value
+
+
 def probed_result(function: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> kinds.Kind | None:
     if not (_is_library_ufunc(function) or any(_is_listed(function, table) for table in _TABLES)):
         return None
+    args = list(map(_list_as_array, args))
     if (scaling := _scaling(function, args, kwargs)) is None:
         return None
     resize, restore = scaling

@@ -7,7 +7,7 @@ import numpy as np
 from autograph.runtime.graph.builder import Operand, as_value
 from autograph.runtime.graph.ir import Const, Value
 from autograph.runtime.graph.types import BOOL, INT, DType
-from autograph.runtime.numpy_ops import creation
+from autograph.runtime.numpy_ops import creation, real_sequences
 from autograph.runtime.numpy_ops import operands as ops
 from autograph.runtime.numpy_ops.ufuncs import any_true
 from autograph.runtime.python_ops.numbers import float_to_int
@@ -62,7 +62,7 @@ def _member(member: Any) -> Any:
 
 
 def _list_as_index(members: Boxed) -> Any:
-    found = creation.element_types(kinds.stored_kind(members))
+    found = real_sequences.element_types(kinds.stored_kind(members))
     if not all(dtype.kind in "iu" and rank == 1 for dtype, rank in found):
         raise NotNative("for this list")
     return creation.array(members, np.int64)

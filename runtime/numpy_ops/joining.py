@@ -7,8 +7,8 @@ import numpy as np
 
 from autograph.runtime.graph.builder import Operand
 from autograph.runtime.graph.types import ArrayType, DType
-from autograph.runtime.numpy_ops import creation
 from autograph.runtime.numpy_ops import operands as ops
+from autograph.runtime.numpy_ops import real_sequences
 from autograph.runtime.numpy_ops.composing import array_of, flat
 from autograph.runtime.numpy_ops.ufuncs import Operands, by_weakness
 from autograph.runtime.tracing import boxing, calls, constants, exceptions, host, iteration, kinds
@@ -43,7 +43,7 @@ def _joining(function: Any) -> Callable[[F], F]:
 
 
 def _join_real_list(function: Any, arrays: Boxed, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-    found = creation.element_types(kinds.stored_kind(arrays))
+    found = real_sequences.element_types(kinds.stored_kind(arrays))
     dtypes = {np.result_type(first, second) for first, _ in found for second, _ in found}
     rest = constants.static(args, "the axis")
     settings = {name: constants.static(value, f"`{name}`") for name, value in kwargs.items()}

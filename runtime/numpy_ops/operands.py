@@ -9,8 +9,9 @@ from autograph.runtime.graph.builder import Operand, as_value, scalar
 from autograph.runtime.graph.ir import Const, Value
 from autograph.runtime.graph.types import INT, MAX_SIZE, PYTHON_TYPE_OF, DType
 from autograph.runtime.graph.ufunc_loops import is_native_dtype
-from autograph.runtime.tracing import calls, constants, iteration
-from autograph.runtime.tracing.context import NotNative, builder
+from autograph.runtime.numpy_ops import real_sequences
+from autograph.runtime.tracing import calls, constants, iteration, kinds
+from autograph.runtime.tracing.context import NeedsConversion, NotNative, builder
 from autograph.runtime.tracing.registry import primitive
 from autograph.runtime.tracing.values import Array, Boxed, Number, as_number, class_of, wrap
 
@@ -36,6 +37,8 @@ def numeric(value: Any) -> Array | Number:
         return value
     if (number := as_number(value)) is not None:
         return number
+    if isinstance(value, Boxed) and isinstance(real_sequences.array_kind(value), kinds.UnionKind):
+        raise NeedsConversion(value, np.array)
     if class_of(value) in (list, range) or isinstance(value, tuple) or (isinstance(value, Boxed) and value.sites):
         return numeric(calls.call_implementation(np.array, [value]))
     raise NotNative("on a Python object")
@@ -75,9 +78,14 @@ def promotion_type(operand: Array | Number) -> Any:
     return PYTHON_TYPE_OF[operand.value.dtype] if is_weak else operand.value.dtype
 
 
+def promotion_example(operand: Array | Number) -> Any:
+    """What `np.result_type` takes: there, only a Python number's value is weak, not its class."""
+    weak = promotion_type(operand)
+    return weak() if isinstance(weak, type) else weak
+
+
 def common_dtype(operands: Sequence[Array | Number]) -> DType:
-    types = [promotion_type(operand) for operand in operands]
-    return native_dtype(np.result_type(*(each() if isinstance(each, type) else each for each in types)))
+    return native_dtype(np.result_type(*map(promotion_example, operands)))
 
 
 @primitive()

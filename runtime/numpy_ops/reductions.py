@@ -48,7 +48,7 @@ def reduction_dtype(ufunc: np.ufunc, source: DType, wanted: Any) -> DType:
 def reduce(
     ufunc: np.ufunc, array: Any, axis: Any = 0, dtype: Any = None, *, keepdims: Any = False, initial: Any = None
 ) -> Any:
-    b, source = builder(), ops.as_array(array)
+    b, source = builder(), ops.element_or_array(ops.numeric(array).value)
     axes = _reduced_axes(axis, len(source.shape))
     dtype = reduction_dtype(ufunc, source.dtype, dtype)
     name, values = ufunc.__name__, layout.cast(source, dtype)
@@ -72,7 +72,7 @@ def reduce(
         return _with_kept_axes(ops.numeric(folded).value, source, axes, keepdims)
 
     def reduced() -> list[Value]:
-        total = _in_memory_order(values, name, axes) if axes else ops.element_or_array(b.copy(values))
+        total = _in_memory_order(values, name, axes) if axes else layout.copy(values, dtype)
         return [total if start is None else b.map(name, start, total)]
 
     def only_start() -> list[Value]:
@@ -136,8 +136,7 @@ primitive(np.argmin, np.ndarray.argmin)(functools.partial(_position_of, "argmin"
 @primitive()
 def reduced_count(a: Any, axis: Any) -> Any:
     """How many elements go into each result."""
-    sizes = shapes.dims_of(a)
-    return wrap(builder().product(*(sizes[each] for each in _reduced_axes(axis, len(sizes)))), python=True)
+    return shapes.element_count(a, _reduced_axes(axis, len(shapes.dims_of(a))))
 
 
 @composite(np.mean, np.ndarray.mean)

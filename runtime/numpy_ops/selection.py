@@ -129,8 +129,8 @@ def copyto(dst: Any, src: Any, casting: Any = "same_kind", where: Any = None) ->
 def _first_that_holds(conditions: tuple[Any, ...], choices: tuple[Any, ...], default: Any, dtype: Any) -> Any:
     if not conditions:
         return array_of(default).astype(dtype)
-    if conditions[0].dtype.kind != "b":
-        ops.decline("unless the conditions are boolean")
+    if conditions[0].dtype.kind != "b" or not np.can_cast(array_of(choices[0]).dtype, dtype, "same_kind"):
+        ops.decline("on these dtypes")
     rest = _first_that_holds(conditions[1:], choices[1:], default, dtype)
     return np.where(conditions[0], array_of(choices[0]).astype(dtype), rest)
 

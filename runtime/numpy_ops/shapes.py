@@ -11,7 +11,7 @@ from autograph.runtime.numpy_ops import operands as ops
 from autograph.runtime.tracing import constants, exceptions, items
 from autograph.runtime.tracing.context import NotNative, builder
 from autograph.runtime.tracing.registry import composite, primitive
-from autograph.runtime.tracing.values import Array, Number, python_int, wrap
+from autograph.runtime.tracing.values import Array, Number, class_of, python_int, wrap
 
 
 def dims_of(value: Any) -> tuple[Value, ...]:
@@ -20,14 +20,21 @@ def dims_of(value: Any) -> tuple[Value, ...]:
 
 primitive(np.shape, np.ndarray.shape)(lambda a: tuple(map(python_int, dims_of(a))))
 primitive(np.ndim, np.ndarray.ndim)(lambda a: len(dims_of(a)))
-primitive(np.size, np.ndarray.size)(lambda a: python_int(builder().product(*dims_of(a))))
 primitive(np.ndarray.dtype)(lambda a: a.value.dtype)
 primitive(np.ndarray.itemsize)(lambda a: a.value.dtype.itemsize)
 primitive(np.ndarray.nbytes)(lambda a: python_int(builder().product(a.value.dtype.itemsize, *dims_of(a))))
 
 
+@primitive(np.size, np.ndarray.size)
+def element_count(a: Any, axis: Any = None) -> Any:
+    sizes = dims_of(a)
+    return python_int(builder().product(*(sizes[each] for each in ops.axis_tuple(axis, len(sizes)))))
+
+
 @primitive(np.isscalar)
 def isscalar(element: Any) -> bool:
+    if element is None or class_of(element) in (list, tuple, dict):
+        return False
     return isinstance(element, str) or isinstance(ops.numeric(element), Number)
 
 

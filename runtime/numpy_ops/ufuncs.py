@@ -146,23 +146,23 @@ def where(condition: Any, /, *choices: Any) -> Any:
 
 @primitive(np.result_type)
 def result_type(*arrays_and_dtypes: Any) -> Any:
-    def example(value: Any) -> Any:
-        if not isinstance(value, Array | Number):
-            return constants.static(value, "a dtype")
-        weak = ops.promotion_type(value)
-        return weak() if isinstance(weak, type) else weak
+    staged = [each for each in arrays_and_dtypes if isinstance(each, Array | Number)]
+    others = [constants.static(each, "a dtype") for each in arrays_and_dtypes if not isinstance(each, Array | Number)]
 
-    if any(isinstance(each, Number) and isinstance(each.python, Value) for each in arrays_and_dtypes):
-        raise NotNative("for a number whose type depends on the path")
-    return constants.evaluate(np.result_type, *map(example, arrays_and_dtypes))
+    def decide(operands: Operands) -> Any:
+        return constants.evaluate(np.result_type, *map(ops.promotion_example, operands), *others)
+
+    return by_weakness(staged, decide, lambda operands, dtype: dtype)
 
 
 @primitive(np.ndarray.astype, np.astype)
-def astype(array: Any, dtype: Any, /, *, copy: bool = True) -> Any:
+def astype(array: Any, /, dtype: Any, order: Any = "K", *, copy: bool = True) -> Any:
     operand, wanted = ops.numeric(array), ops.native_dtype(dtype)
     if operand.value.dtype == wanted and not constants.static(copy, "`copy`"):
+        if order != "K":
+            raise NotNative("with these arguments")
         return array
-    return wrap(layout.copy(operand.value, wanted))
+    return wrap(layout.copy(operand.value, wanted, order))
 
 
 def _part(imag: bool, value: Any, /) -> Any:

@@ -15,6 +15,7 @@ LINES = [
     "np.partition(m, 1) * 2, np.argpartition(m[0], k) * 2, np.lexsort((m[0], m[1])) * 2",
     "np.sort(m, None) * 2, np.argsort(m, None) * 2, np.median(m) * 2, np.linalg.inv(m @ m.T + np.eye(len(m))).shape",
     "scipy.special.gammaln(m) * 2, scipy.special.logsumexp(m, axis=1) * 2, scipy.special.expit(m[0, 0]) * 2",
+    "sums = [float(m[j].max()) for j in range(k)]; np.fft.fft(sums) * 2",
     "np.modf(m)[0] * 2, scipy.linalg.toeplitz(m[0]) * 2",
 ]
 
