@@ -42,7 +42,7 @@ class Rewrites:
 
 
 def _is_staged_index(index: Any) -> bool:
-    return torch.is_tensor(index) and index.ndim == 0 and index.dtype != torch.bool
+    return bool(torch.is_tensor(index) and index.ndim == 0 and index.dtype != torch.bool)
 
 
 def _first_staged_index(tensor: Any, key: Any) -> tuple[int, Any, tuple[Any, ...]] | None:
