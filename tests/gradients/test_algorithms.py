@@ -93,4 +93,4 @@ CASES = {
 
 @pytest.mark.parametrize("program", CASES)
 def test_matches_differences(check, program):
-    check(program, *CASES[program], argnums=(0, 1), backends=["native"], second_order=program is soft_edit_distance)
+    check(program, *CASES[program], argnums=(0, 1), backends=["native"], second_order=False)

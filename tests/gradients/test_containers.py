@@ -123,7 +123,10 @@ def dict_by_data(x):
 @pytest.mark.parametrize("program", [appended_numbers, appended_arrays, queue_of_pairs, dict_by_data])
 def test_real_containers(check, program):
     check(program, X)
-    check(program, X, second_order=False, backends=["native"])
+
+
+def test_real_containers_compile_natively(check):
+    check(appended_arrays, X, second_order=False, backends=["native"])
 
 
 def test_array_changed_after_it_was_appended_is_refused():

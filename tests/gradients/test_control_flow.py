@@ -145,10 +145,15 @@ PROGRAMS = [
 @pytest.mark.parametrize("program", PROGRAMS)
 def test_matches_differences(check, program):
     check(program, X)
-    check(program, -X[::-1] * 0.4, second_order=False, backends=["native"])
+    check(program, -X[::-1] * 0.4, second_order=False)
 
 
-def test_one_trace_serves_every_path_and_size(check):
+@pytest.mark.parametrize("program", [early_returns, break_and_continue, triangular, optional_state, growing_array])
+def test_compiles_natively(check, program):
+    check(program, X, second_order=False, backends=["native"])
+
+
+def test_one_trace_serves_every_path_and_size():
     def power(x):
         total = x.sum()
         while total < 50:

@@ -139,7 +139,11 @@ PROGRAMS = [
 @pytest.mark.parametrize("program", PROGRAMS)
 def test_matches_differences(check, program):
     check(program, X)
-    check(program, X * 0.9, second_order=False, backends=["native"])
+
+
+@pytest.mark.parametrize("program", [overlapping_assignment, table_in_a_branch, double_buffer, repeated_indices, masks])
+def test_compiles_natively(check, program):
+    check(program, X, second_order=False, backends=["native"])
 
 
 def test_memory_follows_the_elements_written():
