@@ -35,7 +35,9 @@ class Scheduler:
 
     def clashes(self, target: Value, read: Term) -> bool:
         """Whether writing one point of `target` may change what `read` gives at another."""
-        return (read.source is not target or bool(read.operands)) and self.may_meet(target, read.source)
+        if read.operands:  # it is moved away from its array's own elements, to anywhere in the parent
+            return self._aliases.may_alias(target, read.source)
+        return read.source is not target and self.may_meet(target, read.source)
 
     def add(self, kernel: Kernel) -> None:
         if self._open and self._can_join(self._open, kernel):

@@ -102,3 +102,10 @@ def test_what_a_graph_cannot_do_is_refused_briefly(stage, program):
     with pytest.raises(ag.StagingError, match=rf"test_odd_input\.py:{program.__code__.co_firstlineno}: ") as caught:
         stage(program)(X)
     assert len(caught.traceback) < 14
+
+
+def test_a_gather_is_read_before_its_array_is_written(agrees):
+    def shuffle_tail(x, order):
+        x[1:] = x[order][:-1]
+
+    agrees(shuffle_tail, (np.arange(40.0), np.arange(40)[::-1].copy()))
