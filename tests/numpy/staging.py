@@ -52,6 +52,8 @@ def difference(got, want, inputs=(), rounds=False):
         agrees = np.allclose(got, want, rtol=tolerance, atol=tolerance * scale, equal_nan=True)
     else:
         agrees = np.array_equal(got, want, equal_nan=True)
+        if agrees and want.dtype.kind == "f":
+            agrees = np.array_equal(np.signbit(got[want == 0]), np.signbit(want[want == 0]))
     return None if agrees else f"{got.tolist()} in place of {want.tolist()}"
 
 
