@@ -11,7 +11,7 @@ from autograph.code_cache import CodeCache
 from autograph.converters.converted import Converted
 from autograph.converters.python_tree import is_lambda_marker, lambda_marker
 from autograph.runtime.errors import ConversionError
-from autograph.runtime.locks import room_to_recurse
+from autograph.runtime.locks import compiling
 from autograph.source import future_flags, lambda_column, nested_codes
 
 _originals: CodeCache[weakref.ref[CodeType]] = CodeCache()
@@ -24,7 +24,7 @@ def converting() -> Iterator[None]:
     The walks recurse as deep as the syntax nests, wherever on the user's stack they start. Python has
     already warned about the source once.
     """
-    with room_to_recurse(), warnings.catch_warnings():
+    with compiling(), warnings.catch_warnings():
         warnings.simplefilter("ignore", SyntaxWarning)
         warnings.filterwarnings("ignore", "invalid .*escape sequence", DeprecationWarning)
         yield

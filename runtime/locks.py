@@ -1,6 +1,7 @@
 """The one lock under which functions are converted, traced and cached."""
 
 import contextlib
+import gc
 import os
 import sys
 import threading
@@ -25,12 +26,18 @@ TRACING = ForkSafeLock()
 
 
 @contextlib.contextmanager
-def room_to_recurse() -> Iterator[None]:
-    """Under the lock, as the recursion limit is the whole process's."""
+def compiling() -> Iterator[None]:
+    """Raises the recursion limit and pauses the cycle collector; under the lock, as both are the whole process's.
+
+    Trees and graphs are many small objects that all stay alive, so collecting meanwhile takes quadratic time.
+    """
     with TRACING.lock:
-        limit = sys.getrecursionlimit()
+        limit, was_collecting = sys.getrecursionlimit(), gc.isenabled()
+        gc.disable()
         sys.setrecursionlimit(limit + _EXTRA_FRAMES)
         try:
             yield
         finally:
             sys.setrecursionlimit(limit)
+            if was_collecting:
+                gc.enable()

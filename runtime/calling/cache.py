@@ -19,7 +19,7 @@ from autograph.runtime.errors import StagingError
 from autograph.runtime.graph.ops import OPS
 from autograph.runtime.graph.types import OBJECT
 from autograph.runtime.interpreter import run_graph
-from autograph.runtime.locks import TRACING
+from autograph.runtime.locks import TRACING, compiling
 from autograph.runtime.trace_types.base import TraceType
 from autograph.runtime.tracing.guards import GuardMiss
 from autograph.runtime.tracing.trace import Trace
@@ -198,7 +198,8 @@ class Cache:
         if self._backend == "jax":  # it cannot run the guards, which handle objects
             run = backend.compile_trace(trace, otherwise)
         else:
-            run = backend.compile_entry(linking.link(trace, variant, is_native), otherwise)
+            with compiling():
+                run = backend.compile_entry(linking.link(trace, variant, is_native), otherwise)
         self.compile_count += 1
         if not is_native:
             run = ambient.checking(run, self._name, otherwise)

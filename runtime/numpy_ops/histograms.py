@@ -9,6 +9,10 @@ from autograph.runtime.numpy_ops.composing import array_of, check, flat
 from autograph.runtime.numpy_ops.sorting import bisect
 from autograph.runtime.tracing.registry import composite
 
+_PARTS = 8
+_LEAST_PART = 4096
+_PADDING = 8  # keeps the rows of different threads off one cache line
+
 
 @composite(np.bincount)
 def bincount(x: Any, /, weights: Any = None, minlength: int = 0) -> Any:
@@ -57,19 +61,27 @@ def _edges(a: Any, bins: Any, limits: Any) -> Any:
 
 
 def _totals(a: Any, edges: Any, weights: Any, is_even: bool) -> Any:
+    """Many values are counted in parts, each with a row of its own, so that threads can share them."""
     dtype, last = np.result_type(a, edges), len(edges) - 2
     edges = edges.astype(dtype, copy=False)
-    totals = np.zeros(last + 1, np.intp if weights is None else float)
+    parts = _PARTS if len(a) >= _PARTS * (_LEAST_PART + len(edges)) else 1
+    share = len(a) // parts + 1 if last >= 0 else 0
+    totals = np.zeros((parts, max(last + 1, 0) + _PADDING), np.intp if weights is None else float)
     low, high = edges[0], edges[-1]
     scale = (last + 1) / (np.float64(high) - np.float64(low))
-    for index in range(len(a) if last >= 0 else 0):
-        value = a[index].astype(dtype)
-        if (value >= low) & (value <= high):
-            place = min(max(int(((np.float64(value) - low) * scale).astype(np.intp)), 0), last) if is_even else 0
-            if not (edges[place] <= value) & (value < edges[place + 1]):
-                place = min(bisect(edges, value, True) - 1, last)
-            totals[place] += 1 if weights is None else weights[index]
-    return totals if weights is None else totals.astype(weights.dtype)
+    for part in range(parts):
+        for index in range(part * share, min((part + 1) * share, len(a))):
+            value = a[index].astype(dtype)
+            if (value >= low) & (value <= high):
+                if is_even:  # rounding can put the estimate one bin out
+                    place = min(max(int(((np.float64(value) - low) * scale).astype(np.intp)), 0), last)
+                    if not (edges[place] <= value) & (value < edges[place + 1]):
+                        place = min(max(place - 1, 0) if value < edges[place] else place + 1, last)
+                else:
+                    place = min(bisect(edges, value, True) - 1, last)
+                totals[part, place] += 1 if weights is None else weights[index]
+    counted = np.sum(totals[:, :-_PADDING], axis=0)
+    return counted if weights is None else counted.astype(weights.dtype)
 
 
 @composite(np.histogram)

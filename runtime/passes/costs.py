@@ -11,10 +11,16 @@ from autograph.runtime.passes.kernels import Kernel, Term, kernel_of, walk
 
 TYPICAL_SIZE = 64  # stands for a size or a trip count that is known only at run time
 _OBJECT_WORK = 50
+_REAL_BOUND = 1 << 30
 
 
 def typical(sizes: Iterable[int | None]) -> int:
     return math.prod(TYPICAL_SIZE if size is None else size for size in sizes)
+
+
+def _likely(guess: int, most: int) -> int:
+    """A count that has a real bound, as in a triangular loop, probably lies between the guess and the bound."""
+    return min(most, math.isqrt(guess * most) if most < _REAL_BOUND else guess)
 
 
 def known(size: Value) -> int | None:
@@ -68,7 +74,7 @@ class Costs:
     def of_node(self, node: Node) -> int:
         if node.op == "kernel":
             kernel = kernel_of(node)
-            points = min(typical(map(known, kernel.dims)), kernel.most_points)
+            points = _likely(typical(map(known, kernel.dims)), kernel.most_points)
             return 4 + int(points * self.per_point(kernel))
         if node.op == "matmul":
             left, right = node.inputs
@@ -76,7 +82,8 @@ class Costs:
         if node.op == "map":
             return self.of_map(node.attrs["name"], node.inputs[-1].dtype)
         if node.op in ("for", "while"):
-            return typical([trip_count(node)]) * self.of_block(node.blocks[0])
+            trips = trip_count(node)
+            return (_likely(TYPICAL_SIZE, most_trips(node)) if trips is None else trips) * self.of_block(node.blocks[0])
         if node.blocks:
             return max(map(self.of_block, node.blocks))
         return _OBJECT_WORK if node.op in ("host", "box", "call") else 1

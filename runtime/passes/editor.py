@@ -2,7 +2,7 @@
 
 from autograph.runtime.graph import simplify
 from autograph.runtime.graph.builder import Builder, as_value
-from autograph.runtime.graph.ir import Block, Const, Graph, Node, Value
+from autograph.runtime.graph.ir import Block, Const, Graph, Node, Value, next_serial
 from autograph.runtime.graph.ops import OPS, Effect, Shaped
 from autograph.runtime.graph.types import ArrayType
 
@@ -49,6 +49,8 @@ class Editor:
             simplify.learn(b.block, node)
         for position, inner in enumerate(node.blocks):
             inner.parent, inner.facts = b.block, {}
+            for param in inner.params:  # a bound is recorded on the newest value that it mentions
+                param.serial = next_serial()
             if node.op == "if":
                 simplify.assume(inner, node.inputs[0], position == 0)
             elif node.op == "for":

@@ -10,6 +10,7 @@ from autograph.runtime.passes.independence import Independence
 from autograph.runtime.passes.invariants import Invariants
 from autograph.runtime.passes.kernels import Terms
 from autograph.runtime.passes.masks import Masks
+from autograph.runtime.passes.overflows import simplify_overflow_checks
 from autograph.runtime.passes.receivers import bypass_receivers
 from autograph.runtime.passes.recurrences import carry_stored_elements
 from autograph.runtime.passes.reuse import Reuse
@@ -25,8 +26,10 @@ def optimise(graph: Graph, costs: Costs) -> None:
     Sharing(graph).run()  # first, so that equal masks and sizes are one value
     if any(node.op in ("compress", "place") for node in graph.body.walk()):
         Masks(graph).run()
+    simplify_overflow_checks(graph)
     remove_dead_code(graph)  # a dead use would keep an array from fusing
     select_short_branches(graph.body, costs)
+    remove_dead_code(graph)
     Invariants(graph, costs).run()
     if vectorise_scalar_loops(graph, costs):
         remove_dead_code(graph)

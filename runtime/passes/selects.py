@@ -1,6 +1,6 @@
 """Computes both sides of a short branch on integers and picks one, since a test on data is often mispredicted."""
 
-from autograph.runtime.graph.builder import Builder
+from autograph.runtime.graph.builder import Builder, scalar
 from autograph.runtime.graph.ir import Block, Const, Node, Undefined, Value
 from autograph.runtime.graph.types import ScalarType
 from autograph.runtime.passes.costs import Costs
@@ -56,5 +56,15 @@ def _flattened(branch: Node, replaced: dict[Value, Value]) -> list[Node]:
             b.place(node)
     sides = (block.nodes[-1].inputs for block in branch.blocks)
     for output, if_true, if_false in zip(branch.outputs, *sides, strict=True):
-        replaced[output] = b.where(test, if_true, if_false)
+        replaced[output] = _selected(b, test, if_true, if_false)
     return b.block.nodes
+
+
+def _selected(b: Builder, test: Value, if_true: Value, if_false: Value) -> Value:
+    """A sum that only some trips add to becomes one that every trip adds to, which can then run in vectors."""
+    for changed, same, is_taken in ((if_true, if_false, True), (if_false, if_true, False)):
+        update = changed.node
+        if update and update.op == "map" and update.attrs["name"] == "add" and update.inputs[0] is same:
+            amounts = [update.inputs[1], scalar(0, same.dtype)]
+            return b.map("add", same, b.where(test, *(amounts if is_taken else amounts[::-1])))
+    return b.where(test, if_true, if_false)

@@ -15,7 +15,7 @@ from autograph.runtime.errors import ConversionError, Location, StagingError
 from autograph.runtime.graph.builder import boxed
 from autograph.runtime.graph.dead_code import remove_dead_code
 from autograph.runtime.graph.ir import Graph, Value
-from autograph.runtime.locks import room_to_recurse
+from autograph.runtime.locks import compiling
 from autograph.runtime.tracebacks import add_location
 from autograph.runtime.tracing import boxing, calls, dynamic, kinds, outside, outside_records, packing, recursion
 from autograph.runtime.tracing.context import (
@@ -71,7 +71,7 @@ def trace_call(
     lessons = Lessons()
     code = function.__code__ if isinstance(function, FunctionType) else None
     name = getattr(function, "__name__", type(function).__name__)
-    with room_to_recurse(), np.errstate():  # a new error state tells compiled entries to look for a trace
+    with compiling(), np.errstate():  # a new error state tells compiled entries to look for a trace
         for attempt in range(_MOST_ATTEMPTS + 1):
             graph, observed = Graph(name), {key: _copied(seen) for key, seen in history.items()}
             b = RecordingBuilder(graph.body)
