@@ -88,7 +88,7 @@ def attribute(owner: Any, source: Value, path: Path, name: str) -> Any:
 
 def _is_library_function(real: Any) -> bool:
     frontend = current().frontend
-    is_marked = frontend.undecorated(real) is not real
+    is_marked: bool = frontend.undecorated(real) is not real
     return isinstance(real, types.FunctionType) and frontend.is_skipped(real) and not is_marked
 
 
