@@ -124,7 +124,7 @@ def _read_number(real: Any, number: Number, source: Value, path: Path) -> Any:
 
 
 def _has_key(real: Any, key: Hashable) -> bool:
-    return literal_key(real) == key
+    return bool(literal_key(real) == key)
 
 
 def _is_bound_method(real: Any) -> bool:
