@@ -2,7 +2,7 @@
 
 import importlib
 import sys
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
 from contextvars import ContextVar
 from typing import Any
 
@@ -57,6 +57,14 @@ class Handler:
         """Calls one of `OVERLOADED_BUILTINS` with a staged argument."""
         return builtin(*args, **kwargs)
 
+    def remaining_items(self, generator: Generator[Any, Any, Any]) -> list[Any]:
+        """The rest of a generator that has given `any` or `all` a staged item. They then go to `call_builtin`."""
+        raise self._unsupported("`any` or `all` over a generator")
+
+    def format_text(self, compute: Callable[..., Any], operands: Sequence[Any]) -> Any:
+        """Gives what `print` is to receive for the text `compute(*operands)`, of which some operand is staged."""
+        return compute(*operands)
+
     def py_func(
         self, function: Callable[..., Any], args: Sequence[Any], kwargs: Mapping[str, Any], return_dtypes: Any
     ) -> Any:
@@ -103,6 +111,11 @@ def register(value_type: type, handler: Handler) -> None:
     if not isinstance(handler, Handler):
         raise TypeError(f"register() takes an instance of a Handler subclass, not {handler!r}")
     _handlers[value_type] = handler
+
+
+def has_handlers() -> bool:
+    """False while no value can be staged."""
+    return bool(_handlers) or not _imported.isdisjoint(_unloaded)
 
 
 def _registered_base(value: object) -> type | None:

@@ -5,10 +5,13 @@ import gast
 from autograph.converters import nodes
 from autograph.converters.analysis.scopes import Scope
 from autograph.converters.nodes import Node, RuntimeCall
+from autograph.converters.plain import text
 from autograph.converters.plain.rewriter import PlainRewriter
 
 
 def convert_call(rewriter: PlainRewriter, node: Node) -> Node:
+    if text.formats_text(rewriter, node):
+        return text.convert_formatting_call(rewriter, node)
     written = node.func
     is_bare_super, reads_locals = nodes.is_bare_super(node), _may_read_locals(node)
     callee = rewriter.visit_children(node).func

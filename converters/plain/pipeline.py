@@ -10,7 +10,7 @@ from autograph.converters.asserts import convert_assert
 from autograph.converters.conditionals import convert_if
 from autograph.converters.converted import Converted, prepare
 from autograph.converters.nodes import Node
-from autograph.converters.plain import calls, functions, loops, variables
+from autograph.converters.plain import calls, functions, loops, text, variables
 from autograph.converters.plain.rewriter import PlainRewriter
 from autograph.converters.rewriter import Converter, drop_declaration
 
@@ -37,6 +37,8 @@ _CONVERTERS: dict[type, Converter] = {
     gast.BoolOp: logical.convert_and_or,
     gast.Compare: logical.convert_comparison,
     gast.UnaryOp: _convert_unary,
+    gast.JoinedStr: text.convert_f_string,
+    gast.BinOp: text.convert_operation,
     gast.Call: calls.convert_call,
     gast.Attribute: calls.convert_attribute,
     gast.Name: variables.convert_name,

@@ -20,6 +20,7 @@ class PlainFunction(Function):
     in_lambda_block: bool = False
     needs_snapshot: bool = False  # of its variables, for `locals()`
     doubtful_once_lowered: Collection[Node] = ()  # the reads that seem doubtful when jumps are flags
+    printed: Collection[Node] = ()  # the expressions that only `print` receives
     alias_ranks: Mapping[str, int] = dataclasses.field(default_factory=dict)
 
 

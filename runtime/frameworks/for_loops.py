@@ -11,6 +11,7 @@ from autograph.runtime.frameworks.array_type import ArrayType
 from autograph.runtime.frameworks.branches import Branches
 from autograph.runtime.frameworks.layout import Values, pack, slots_of, unpack
 from autograph.runtime.frameworks.loops import Loop
+from autograph.runtime.frameworks.numbers import StagedNumber
 from autograph.runtime.frameworks.places import StagedList
 from autograph.runtime.frameworks.reachable import variable_holding
 from autograph.runtime.frameworks.sequences import StagedSequence
@@ -82,6 +83,8 @@ class ForLoop:
 
     def _trip(self, loop: Loop, items: StagedSequence, values: Values, rows: Sequence[Any], block: Block) -> Values:
         position = values[_POSITION]
+        if isinstance(position, StagedNumber):
+            position.least = 0
         item = items.item(position, rows)
         known = [(position, range(items.length))] if type(items.length) is int else []
         if self._range is not None:

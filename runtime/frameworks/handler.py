@@ -3,7 +3,7 @@
 import abc
 import contextlib
 import dataclasses
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from typing import Any, ClassVar
 
 import numpy as np
@@ -17,9 +17,10 @@ from autograph.runtime.frameworks.builtins import STAGED_BUILTINS
 from autograph.runtime.frameworks.callbacks import ResultType, stage_py_func
 from autograph.runtime.frameworks.containers import Parts, python_parts
 from autograph.runtime.frameworks.for_loops import ForLoop
+from autograph.runtime.frameworks.generators import refuse_if_skippable, remaining_items
 from autograph.runtime.frameworks.layout import Merger, Mismatch, pack, slots_of, unpack
 from autograph.runtime.frameworks.loops import stage_while
-from autograph.runtime.frameworks.messages import Message, split_staged
+from autograph.runtime.frameworks.messages import Message, StagedText, split_staged
 from autograph.runtime.frameworks.places import StagedList
 from autograph.runtime.frameworks.sequences import StagedSequence
 from autograph.runtime.state import UNBOUND, Block, State, user_location
@@ -38,7 +39,8 @@ class FrameworkHandler(Handler, abc.ABC):
 
     def __init__(self) -> None:
         self.sequence_type: type[StagedSequence] = type("StagedSequence", (StagedSequence,), {})
-        self.value_types = (*self.array_classes, self.sequence_type)
+        self.text_type: type[StagedText] = type("StagedText", (StagedText,), {})
+        self.value_types = (*self.array_classes, self.sequence_type, self.text_type)
 
     # What a framework supplies: its types.
 
@@ -271,7 +273,11 @@ class FrameworkHandler(Handler, abc.ABC):
             raise error
 
     def print(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> None:
-        arrays, fill = split_staged(self, tuple(args))
+        refuse_if_skippable("a `print`")
+        self.print_when_run(*split_staged(self, tuple(args)), kwargs)
+
+    def print_when_run(self, arrays: Arrays, fill: Callable[[Sequence[Any]], Any], kwargs: Mapping[str, Any]) -> None:
+        """`fill` makes the arguments from the real values of `arrays`."""
         self.call_for_effect(lambda real: print(*fill(real), **kwargs), arrays)
 
     # The protocol.
@@ -299,6 +305,7 @@ class FrameworkHandler(Handler, abc.ABC):
         return self.as_number(~self.predicate(value), bool)
 
     def assert_stmt(self, test: Any, message: Block | None) -> None:
+        refuse_if_skippable("an `assert`")
         self.check(test, Message.of_assert(self, user_location(), message))
 
     def call_builtin(self, builtin: Callable[..., Any], args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
@@ -306,9 +313,16 @@ class FrameworkHandler(Handler, abc.ABC):
         result = NotImplemented if staged is None else staged(self, *args, **kwargs)
         return builtin(*args, **kwargs) if result is NotImplemented else result
 
+    def remaining_items(self, generator: Generator[Any, Any, Any]) -> list[Any]:
+        return remaining_items(self, generator)
+
+    def format_text(self, compute: Callable[..., Any], operands: Sequence[Any]) -> Any:
+        return self.text_type(self, compute, operands)
+
     def py_func(
         self, function: Callable[..., Any], args: Sequence[Any], kwargs: Mapping[str, Any], return_dtypes: Any
     ) -> Any:
+        refuse_if_skippable("a `RunMode.PY_FUNC` call")
         return stage_py_func(self, function, args, kwargs, return_dtypes)
 
     def refuse_if_aliased(self, name: str, may_be_aliased: bool) -> None:

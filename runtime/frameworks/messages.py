@@ -1,14 +1,36 @@
 """Text and arguments that are put together when the graph runs, from the real values of staged arrays."""
 
+import operator
 from collections.abc import Callable, Sequence
 from types import CellType, FunctionType
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn
 
-from autograph.runtime.errors import Location
-from autograph.runtime.state import UNBOUND, Block, cells_of, read_cell
+from autograph.runtime.errors import Location, StagingError
+from autograph.runtime.state import UNBOUND, Block, cells_of, read_cell, user_location
 
 if TYPE_CHECKING:
     from autograph.runtime.frameworks.handler import FrameworkHandler
+
+
+class StagedText:
+    """Formatted text that shows staged values. Each handler has a subclass, through which dispatch finds it."""
+
+    def __init__(self, handler: "FrameworkHandler", compute: Callable[..., Any], operands: Sequence[Any]) -> None:
+        self._handler = handler
+        self.arrays, fill = split_staged(handler, tuple(operands))
+        self.text: Callable[[Sequence[Any]], Any] = lambda real: compute(*fill(real))
+
+    def __add__(self, other: Any) -> Any:
+        return self._handler.format_text(operator.add, (self, other))
+
+    def __radd__(self, other: Any) -> Any:
+        return self._handler.format_text(operator.add, (other, self))
+
+    def __repr__(self) -> NoReturn:
+        raise StagingError(
+            f"{user_location()}: this text shows a staged value, so it is known only when the graph runs; "
+            "pass it to the builtin `print`"
+        )
 
 
 def split_staged(handler: "FrameworkHandler", value: Any) -> tuple[list[Any], Callable[[Sequence[Any]], Any]]:
@@ -17,6 +39,9 @@ def split_staged(handler: "FrameworkHandler", value: Any) -> tuple[list[Any], Ca
 
     def template(part: Any) -> Callable[[Sequence[Any]], Any]:
         position = len(arrays)
+        if isinstance(part, StagedText):
+            arrays.extend(part.arrays)
+            return lambda real: part.text(real[position : position + len(part.arrays)])
         if (array_type := handler.array_type(part)) and handler.is_staged(part):
             arrays.append(handler.convert(part, array_type))
             is_number = array_type.weak and array_type.shape == ()

@@ -1,6 +1,7 @@
 """Python numbers whose value depends on the data, for frameworks that have no such type of their own."""
 
 import dataclasses
+import math
 import operator
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, ClassVar
@@ -11,6 +12,7 @@ if TYPE_CHECKING:
     from autograph.runtime.frameworks.handler import FrameworkHandler
 
 _ARITHMETIC = ("add", "sub", "mul", "truediv", "floordiv", "mod", "pow", "lshift", "rshift")
+_DIVISIONS = ("truediv", "floordiv", "mod")
 _LOGICAL = ("and", "or", "xor")
 _COMPARISONS = ("lt", "le", "gt", "ge", "eq", "ne")
 _UNARY = ("neg", "abs", "invert")
@@ -23,6 +25,8 @@ class StagedNumber:
     """
 
     handler: ClassVar["FrameworkHandler"]
+    least: float = -math.inf
+    """A bound that is known while tracing. It spares `1 / (i + 1)` a check on every trip."""
 
     def __hash__(self) -> int:
         return id(self)
@@ -45,11 +49,23 @@ def _apply(handler: "FrameworkHandler", name: str, *operands: Any) -> Any:
             if found.weak
         ]
         return function(*(promoted.pop() if found.weak else x for x, found in zip(operands, types, strict=True)))
+    if name in _DIVISIONS and _least(operands[1]) <= 0:
+        handler.check_that(operands[1] != 0, ZeroDivisionError("division by zero"))
     negative_power = name == "pow" and type(operands[1]) is int and operands[1] < 0
     least = float if name == "truediv" or negative_power else bool if name in _LOGICAL else int
     common = handler.number_type(widest_kind(least, *(found.kind for found in types)))
     result = function(*(handler.convert(operand, common) for operand in operands))
-    return handler.as_number(result, handler.kind_of(result.dtype) or int)
+    number = handler.as_number(result, handler.kind_of(result.dtype) or int)
+    bounds = [_least(operand) for operand in operands]
+    if name == "add" or (name == "mul" and all(bound >= 0 for bound in bounds)):
+        number.least = function(*bounds)
+    return number
+
+
+def _least(operand: Any) -> float:
+    if isinstance(operand, StagedNumber):
+        return operand.least
+    return operand if type(operand) in (bool, int, float) and math.isfinite(operand) else -math.inf
 
 
 def _method(name: str, reflected: bool = False) -> Callable[..., Any]:

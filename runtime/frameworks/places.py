@@ -84,6 +84,31 @@ class Attribute(Place):
             setattr(self._owner, self._name, value)
 
 
+class Attributes(Place):
+    """All that an object stores, for code that computes the names. `label` comes to name the one that changed."""
+
+    def __init__(self, label: str, owner: Any, lookup: Callable[[Any, str], Any]) -> None:
+        self._owner_label, self._owner, self._lookup = label, owner, lookup
+        super().__init__(label)
+
+    def read(self) -> Any:
+        stored = {name: self._lookup(self._owner, name) for name in dir(self._owner) if not name.startswith("__")}
+        return {name: value for name, value in stored.items() if value is not UNBOUND}
+
+    def write(self, value: Any) -> None:
+        for name in self._differences(value):
+            Attribute(name, self._owner, name, self._lookup).write(value.get(name, UNBOUND))
+
+    def has_changed(self) -> bool:
+        if names := self._differences(self.saved):
+            self.label = f"{self._owner_label}.{names[0]}"
+        return bool(names)
+
+    def _differences(self, other: Mapping[str, Any]) -> list[str]:
+        now = self.read()
+        return [name for name in {**now, **other} if not is_same(now.get(name, UNBOUND), other.get(name, UNBOUND))]
+
+
 class Contents(Place):
     """What a list, deque, set or dict holds."""
 

@@ -1,18 +1,21 @@
 """Finds every place that some blocks, or the functions that they call, could write to.
 
 A framework runs a block once, whatever the data, so a write that went unnoticed would happen on the wrong paths.
-The search follows only attributes that the user's code names, which keeps it out of the frameworks' own objects.
+The search follows only attributes that the user's code names, which keeps it out of the frameworks' own objects,
+unless that code can compute a name.
 """
 
 import functools
 import sys
 from collections import deque
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from types import BuiltinMethodType, CellType, CodeType, FrameType, FunctionType, MethodType, ModuleType
 from typing import Any
 
+from autograph.runtime.errors import Location
 from autograph.runtime.frameworks.places import (
     Attribute,
+    Attributes,
     Contents,
     Global,
     Place,
@@ -26,6 +29,8 @@ from autograph.runtime.state import UNBOUND, Block, cells_of, is_ours
 FRAMEWORK_PACKAGES = frozenset({"jax", "jaxlib", "keras", "tensorflow", "torch"})
 _LIBRARIES = FRAMEWORK_PACKAGES | sys.stdlib_module_names | {"autograph", "numpy", "scipy"}
 _CALLED_WITHOUT_NAMING = ("__call__", "__enter__", "__exit__", "__iadd__", "__setitem__", "call", "forward")
+_WRITING_ANY_NAME = frozenset({"setattr", "delattr", "__setattr__", "__delattr__", "vars", "__dict__"})
+_READING_ANY_NAME = frozenset({"getattr", "vars", "__dict__"})
 _ATOMS = frozenset({bool, int, float, complex, str, bytes, range, type(None), type(UNBOUND)})
 
 
@@ -33,16 +38,24 @@ def package_of(module_name: object) -> str:
     return str(module_name).partition(".")[0]
 
 
-def variable_holding(is_wanted: Callable[[Any], bool]) -> str | None:
-    """The name of a variable, in any of the user's calls under way, whose value is wanted."""
+def _user_frames() -> Iterator[FrameType]:
+    """The user's calls under way, from the innermost."""
     frame: FrameType | None = sys._getframe()
     while frame:
         if not is_ours(frame) and package_of(frame.f_globals.get("__name__")) not in FRAMEWORK_PACKAGES:
-            for name, value in frame.f_locals.items():
-                if is_wanted(value):
-                    return str(name)
+            yield frame
         frame = frame.f_back
-    return None
+
+
+def location_behind_framework() -> Location:
+    """The user's line, for code that a framework calls."""
+    frame = next(_user_frames())
+    return Location(frame.f_code.co_filename, frame.f_lineno, frame.f_code.co_name)
+
+
+def variable_holding(is_wanted: Callable[[Any], bool]) -> str | None:
+    """The name of a variable, in any of the user's calls under way, whose value is wanted."""
+    return next((name for frame in _user_frames() for name, value in frame.f_locals.items() if is_wanted(value)), None)
 
 
 @functools.lru_cache(maxsize=4096)
@@ -71,6 +84,7 @@ class Reachable:
         self._local_names, self._lookup, self._is_opaque = local_names, lookup, is_opaque
         self._names = dict.fromkeys(_CALLED_WITHOUT_NAMING)
         self._owners: list[tuple[str, Any]] = []
+        self._read_in_full: set[int] = set()
         self._pending: deque[tuple[str, Any, bool]] = deque()
         for block in blocks:
             self._add_function(block)
@@ -92,6 +106,21 @@ class Reachable:
                 for name in names[names_tried.get(id(owner), 0) :]:
                     self._add_attribute(f"{label}.{name}", owner, name)
                 names_tried[id(owner)] = len(names)
+                self._add_computed_attributes(label, owner)
+
+    def _add_computed_attributes(self, label: str, owner: Any) -> None:
+        if isinstance(owner, ModuleType) and package_of(owner.__name__) in _LIBRARIES:
+            return
+        key = (id(owner), "attributes")
+        if key not in self.places and not _WRITING_ANY_NAME.isdisjoint(self._names):
+            self.places[key] = Attributes(label, owner, self._lookup)
+        if id(owner) not in self._read_in_full and not _READING_ANY_NAME.isdisjoint(self._names):
+            self._read_in_full.add(id(owner))
+            # A library's private attributes are its own business, and may change whenever it is called.
+            is_own = all(package_of(cls.__module__) not in _LIBRARIES for cls in type(owner).__mro__[:-1])
+            for name, value in Attributes(label, owner, self._lookup).saved.items():
+                if name not in self._names and (is_own or not name.startswith("_")):
+                    self._pending.append((f"{label}.{name}", value, False))
 
     def _visit(self, label: str, value: Any, local: bool) -> None:
         if type(value) in _ATOMS:
@@ -137,6 +166,8 @@ class Reachable:
                 self._add(id(cell), Variable(name, name in self._local_names, cell))
         namespace = function.__globals__
         if package_of(namespace.get("__name__")) not in _LIBRARIES:
+            if "globals" in names:
+                self.places.setdefault(id(namespace), Contents("globals()", False, namespace))
             for name in names:
                 if (id(namespace), name) not in self.places:
                     self._add((id(namespace), name), Global(name, namespace))

@@ -194,7 +194,8 @@ class Statement:
 
     def _restore(self) -> None:
         for place in self._changed_places():
-            place.write(place.saved)
+            if place.has_changed():  # two places may cover one attribute
+                place.write(place.saved)
 
     def _refusal(self, key: Key, mismatch: Mismatch) -> StagingError:
         if key == RESULT or key.label.startswith(RETURN_VALUE):

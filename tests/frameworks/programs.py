@@ -432,6 +432,13 @@ def for_with_continue(lib, x, w, n):
 
 
 @program
+def reducers_over_generators(lib, x, w, n):
+    if any(i > 0 and x[i] > 1 for i in range(4)) and not all(x[i] > 0 for i in range(4)):
+        x = x * sum(w[i] for i in range(4))
+    return max(x[i] * w[i] if i else 0.25 for i in range(4)), min((x[i] for i in range(4)), key=abs)
+
+
+@program
 def for_else(lib, x, w, n):
     for value in x:
         if value > 1:

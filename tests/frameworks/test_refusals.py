@@ -1,6 +1,7 @@
 """What no framework can express is refused with the user's line and variable, and what fails at run time says why."""
 
 import inspect
+import operator
 import random
 import re
 
@@ -86,6 +87,27 @@ def callee_writes_an_attribute(lib, x, w, n):
     return x
 
 
+def writes_a_computed_attribute(lib, x, w, n):
+    name = "count"
+    if x[0] > 0:  # here
+        setattr(COUNTER, name, n)
+    return x
+
+
+def adds_a_computed_attribute(lib, x, w, n):
+    for _ in range(n):  # here
+        vars(COUNTER)["ex" + "tra"] = 1
+    return x
+
+
+def appends_to_a_computed_attribute(lib, x, w, n):
+    holder, name = Counter(), "rows"
+    setattr(holder, name, [])
+    if x[0] > 0:  # here
+        getattr(holder, name).append(1)
+    return x
+
+
 def appends_to_a_global(lib, x, w, n):
     for value in x:  # here
         LOG.append(value)
@@ -151,7 +173,41 @@ def comprehension_over_a_staged_range(lib, x, w, n):
     return [x * i for i in range(n)]  # here
 
 
+def closure_adds_to_a_partly_assigned_variable(lib, x, w, n):
+    def shifted():
+        return x + y  # here
+
+    if n:
+        y = w
+    return shifted()
+
+
+def comprehension_tests_a_partly_assigned_variable(lib, x, w, n):
+    if n:
+        flag = x[0] > 0
+    return [x if flag else w for _ in range(2)]  # here
+
+
+def any_with_a_write(lib, x, w, n):
+    seen = []
+    return any(seen.append(i) or x[i] > 0 for i in range(4))  # here
+
+
+def all_with_a_print(lib, x, w, n):
+    return all(print(end="") or x[i] > 0 for i in range(4))  # here
+
+
+def any_of_a_shared_generator(lib, x, w, n):
+    signs = (x[i] > 0 for i in range(4))
+    return any(signs), next(signs)  # here
+
+
 REFUSALS = [
+    (comprehension_tests_a_partly_assigned_variable, "a closure or comprehension reads 'flag'"),
+    (any_with_a_write, "`any` or `all` stops .* 'seen' would change for every item"),
+    (all_with_a_print, "`any` or `all` stops .* a `print` would run for every item"),
+    (any_of_a_shared_generator, "`any` or `all` stops .* use up the generator 'signs'"),
+    (closure_adds_to_a_partly_assigned_variable, "a closure or comprehension reads 'y', .*; give it a value"),
     (none_against_array, r"'y' is float32\[4\] if the test holds and None otherwise.*; make it an array"),
     (falls_off_the_end, r"the returned value is float32\[4\] if the test holds and None otherwise"),
     (different_strings, "'mode' is 'up' if the test holds and 'down' otherwise"),
@@ -161,6 +217,9 @@ REFUSALS = [
     (vector_test, r"one number is needed here, not bool\[4\]; reduce it"),
     (writes_an_attribute, "'COUNTER.count' would change .* whichever way this test goes; keep the value in a local"),
     (callee_writes_an_attribute, "'COUNTER.count' would change .* not on each trip"),
+    (writes_a_computed_attribute, "'COUNTER.count' would change"),
+    (adds_a_computed_attribute, "'COUNTER.(extra|__dict__)' would change"),
+    (appends_to_a_computed_attribute, "'holder.rows' would change"),
     (appends_to_a_global, "'LOG' would change"),
     (writes_through_an_alias, "'(table|TABLE)' would change"),
     (writes_a_global, "'CALLS' would change"),
@@ -177,7 +236,7 @@ REFUSALS = [
 def test_refusal(framework, program, message):
     with pytest.raises(ag.StagingError, match=re.escape(marked_line(program)) + message):
         framework.Staged(program).results(*POSITIVE)
-    assert (COUNTER.count, LOG, TABLE, CALLS) == (0, [], {}, 0)
+    assert (vars(COUNTER), LOG, TABLE, CALLS) == ({"count": 0}, [], {}, 0)
 
 
 def failing_assert(lib, x, w, n):
@@ -240,6 +299,34 @@ def test_fails_only_on_the_path_where_python_does(framework, program, message):
     with pytest.raises(framework.RunError) as failure:
         staged.results(*NEGATIVE)
     assert marked_line(program) + message in str(failure.value).replace("\\'", "'")  # TensorFlow escapes quotes
+
+
+@pytest.mark.parametrize("use", [lambda lib, y: lib.tanh(y), lambda lib, y: y.shape, lambda lib, y: 2 * y[0]])
+def test_a_closure_cannot_pass_on_a_partly_assigned_variable(framework, use):
+    def program(lib, x, w, n):
+        if n:
+            y = w
+        return (lambda: use(lib, y))()
+
+    with pytest.raises(ag.StagingError, match="a closure or comprehension reads 'y'"):
+        framework.Staged(program).results(*POSITIVE)
+
+
+@pytest.mark.parametrize("divide", [operator.truediv, operator.floordiv, operator.mod])
+def test_dividing_by_a_staged_python_zero_fails(framework, divide):
+    if framework.__name__.endswith("jax"):
+        pytest.skip("JAX's own tracers stand for Python numbers, with JAX's division")
+
+    def program(lib, x, w, n):
+        count = 0
+        for _ in range(n):
+            count += 1
+        return divide(7, count)
+
+    staged = framework.Staged(program)
+    assert float(staged.results(*POSITIVE)[0]) == pytest.approx(divide(7, 3))
+    with pytest.raises(framework.RunError, match="ZeroDivisionError: division by zero"):
+        staged.results(*NEGATIVE)
 
 
 def test_an_error_from_tracing_a_branch_cannot_become_a_result(framework):

@@ -227,3 +227,16 @@ def test_replicas():
     """In a process of its own, because the devices are fixed when TensorFlow starts."""
     command = [sys.executable, "-m", "tests.frameworks.tensorflow_on_replicas"]
     subprocess.run(command, cwd=Path(__file__).parents[2], check=True)
+
+
+def test_a_divisor_that_cannot_be_zero_is_not_checked():
+    @tf.function(autograph=False)
+    @ag.convert
+    def harmonic(n):
+        total = 0.0
+        for i in range(1, n):
+            total += 1 / i + 1 / (2 * i + 1) + i % 3
+        return total
+
+    assert "Assert" not in str(harmonic.get_concrete_function(tf.constant(3)).graph.as_graph_def())
+    assert float(harmonic(tf.constant(3))) == pytest.approx(1.5 + 1 / 3 + 1 / 5 + 3)

@@ -161,6 +161,49 @@ def changes_a_merged_tensor(x, n):
     return other
 
 
+def changes_the_source_of_a_merged_tensor(x, n):
+    other = x * 2
+    head = other[:2]
+    chosen = [other if n else x * 3]
+    head += 1
+    return chosen
+
+
+def changes_a_view_of_a_merged_tensor(x, n):
+    other = x * 2
+    chosen = other if n else x * 3
+    torch.nn.functional.relu(chosen[:2], inplace=True)
+    return other
+
+
+def changes_a_source_in_a_block(x, n):
+    other = x * 2
+    if n:
+        chosen = other if n > 1 else x * 3
+        other += 1
+        x = chosen * 2
+    return x
+
+
+def changes_the_source_of_a_loop(x, n):
+    h = start = x * 2
+    for _ in range(n):
+        h = h * 2
+    torch.add(x, 1, out=start)
+    return h
+
+
+def test_a_source_may_change_once_the_branch_has_cloned_it():
+    def program(x, n):
+        other = x * 2
+        chosen = other.clone() if n else x * 3
+        other += 1
+        chosen[:2].mul_(5)
+        return chosen, other
+
+    assert_matches_eager(export(program, torch.ones(4), 1).module(), program, (torch.ones(4), 0), (torch.ones(4), 1))
+
+
 def calls_python(x, n):
     return ag.do_not_convert(ag.RunMode.PY_FUNC, np.float32)(np.median)(x)
 
@@ -172,6 +215,10 @@ def calls_python(x, n):
         (changes_one_of_two_views, "another view"),
         (changes_then_rebinds, "in place"),
         (changes_a_merged_tensor, "in place"),
+        (changes_the_source_of_a_merged_tensor, "also 'chosen'"),
+        (changes_a_view_of_a_merged_tensor, "also 'other'"),
+        (changes_a_source_in_a_block, "also 'chosen'"),
+        (changes_the_source_of_a_loop, "also 'h'"),
         (calls_python, "PyTorch cannot call Python"),
     ],
 )

@@ -20,6 +20,7 @@ from autograph.runtime.frameworks.messages import Message
 from autograph.runtime.frameworks.torch import operators
 from autograph.runtime.frameworks.torch.captures import Captures
 from autograph.runtime.frameworks.torch.numbers import Number, as_number
+from autograph.runtime.frameworks.torch.printing import Field, as_format
 from autograph.runtime.state import user_location
 
 _NUMBER_DTYPES = {bool: torch.bool, int: torch.int64, float: torch.float64, complex: torch.complex128}
@@ -116,6 +117,8 @@ class TorchHandler(FrameworkHandler):
         return self.convert(number, ArrayType(dtype, (), source.kind))
 
     def real_value(self, array: Any, kind: type | None) -> Any:
+        if isinstance(array, Field):
+            array.is_number = kind is not None
         return array
 
     def parts_of(self, value: Any) -> Parts | None:
@@ -144,20 +147,20 @@ class TorchHandler(FrameworkHandler):
     def check(self, test: Any, message: Message) -> None:
         torch._assert_async(self.predicate(test), message.text([_Unknown() for _ in message.arrays]))
 
-    def print(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> None:
+    def format_text(self, compute: Callable[..., Any], operands: Sequence[Any]) -> Any:
+        text = super().format_text(compute, operands)
+        text.arrays = [torch.clone(tensor) for tensor in text.arrays]  # they may change before the text is printed
+        return text
+
+    def print_when_run(self, arrays: Arrays, fill: Callable[[Sequence[Any]], Any], kwargs: Mapping[str, Any]) -> None:
         separator, end = (" " if kwargs.get("sep") is None else kwargs["sep"]), kwargs.get("end")
         if kwargs.get("file") not in (None, sys.stdout) or not (end is None or end.endswith("\n")):
             raise StagingError(f"{user_location()}: PyTorch prints only whole lines, and only to standard output")
-        # All text goes in as arguments, so that none of it is read as a format.
-        pieces = [piece for value in args for piece in (separator, self._printable(value))][1:]
-        pieces.append((end or "").removesuffix("\n"))
-        torch.ops.higher_order.print("{}" * len(pieces), *pieces)
+        ending = (end or "").removesuffix("\n")
+        template, arguments = as_format(lambda real: separator.join(map(str, fill(real))) + ending, arrays)
+        torch.ops.higher_order.print(template, *arguments)
         if mode := get_proxy_mode():  # the operator leaves its node without the value that export's verifier asks for
             next(iter(reversed(mode.tracer.graph.nodes))).meta["val"] = None
-
-    def _printable(self, value: Any) -> Any:
-        leaves = tree_flatten(value)[0]
-        return value if any(map(self.is_traced, leaves)) else str(value)
 
     def call_builtin(self, builtin: Callable[..., Any], args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
         """A result that is computed from sizes stays symbolic, so that it can be a size in turn."""

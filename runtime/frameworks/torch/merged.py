@@ -5,8 +5,9 @@ from typing import Any
 
 import torch
 from torch._subclasses.fake_tensor import FakeTensor
+from torch.utils._pytree import tree_leaves
 
-from autograph.runtime.errors import StagingError
+from autograph.runtime.errors import Location, StagingError
 from autograph.runtime.frameworks.reachable import variable_holding
 from autograph.runtime.state import user_location
 
@@ -30,20 +31,34 @@ def base_of(tensor: Any) -> Any:
         return tensor if tensor._base is None else tensor._base
 
 
-def _holder_of(sources: Sequence[Any]) -> str | None:
+def holder_of(sources: Sequence[Any]) -> str | None:
     if any(isinstance(source, torch.nn.Parameter) for source in sources):
         return "a parameter"
-    name = variable_holding(lambda value: torch.is_tensor(value) and any(base_of(value) is base for base in sources))
+    wanted = set(map(id, sources))
+    name = variable_holding(lambda value: any(id(base_of(tensor)) in wanted for tensor in _tensors_in(value)))
     return name and f"'{name}'"
+
+
+def _tensors_in(value: Any) -> list[Any]:
+    if isinstance(value, torch.nn.Module):
+        return list(value.buffers())
+    try:
+        return [leaf for leaf in tree_leaves(value) if torch.is_tensor(leaf)]
+    except RecursionError:  # a container that holds itself
+        return []
+
+
+def unseen_change(location: Location, holder: str) -> StagingError:
+    return StagingError(
+        f"{location}: on some paths this tensor is also {holder}, which would not see it change in "
+        "place; write `x = x + y` for `x += y`, or `clone()` it first"
+    )
 
 
 def _guarded(method: Callable[..., Any]) -> Callable[..., Any]:
     def guarded(self: Merged, *args: Any, **kwargs: Any) -> Any:
-        if holder := _holder_of(self.sources):
-            raise StagingError(
-                f"{user_location()}: on some paths this tensor is also {holder}, which would not see it change in "
-                "place; write `x = x + y` for `x += y`, or `clone()` it first"
-            )
+        if holder := holder_of(self.sources):
+            raise unseen_change(user_location(), holder)
         return method(self, *args, **kwargs)
 
     return guarded

@@ -8,6 +8,7 @@ import torch
 from autograph.runtime.errors import StagingError
 from autograph.runtime.frameworks.torch.captures import Captures, is_searching
 from autograph.runtime.frameworks.torch.merged import merged
+from autograph.runtime.frameworks.torch.writes import watched
 from autograph.runtime.state import user_location
 
 Tensors = list[Any]
@@ -24,7 +25,8 @@ def cond(predicate: Any, body: Callable[[], Tensors], orelse: Callable[[], Tenso
     results = _cond(predicate, blocks, captures.operands(), dtypes, captures.has_effects)
     captures.write_back(results[len(first) :])
     return [
-        merged(results[index], captures.sources_of(*pair)) for index, pair in enumerate(zip(first, second, strict=True))
+        watched(merged(results[index], captures.sources_of(*pair)))
+        for index, pair in enumerate(zip(first, second, strict=True))
     ]
 
 
@@ -74,7 +76,7 @@ def while_loop(
     operands, dtypes = [*state, *captures.operands()], [tensor.dtype for tensor in state]
     results = _cond(test(initial), blocks, operands, dtypes, captures.has_effects)
     captures.write_back(results[count:])
-    return list(map(merged, results[:count], sources))
+    return list(map(watched, map(merged, results[:count], sources)))
 
 
 def _cond(
