@@ -281,9 +281,12 @@ def _store(array: Any, value: Any, *index: int) -> None:
 
 
 @op(Effect.WRITES, None)
-def _assign(array: Any, source: Any) -> None:
-    """`source` is a scalar, or an array of the same shape."""
-    array[...] = source.copy()
+def _assign(array: Any, source: Any, *, exact: bool = False) -> None:
+    """`source` is a scalar, or an array of the same shape.
+
+    If `exact`, both are vectors, and as in NumPy nothing is copied first where their strides have the same sign.
+    """
+    array[...] = source if exact else source.copy()
 
 
 @op(Effect.WRITES, None)

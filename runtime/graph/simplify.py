@@ -174,6 +174,12 @@ def _fold_load(b: Builder, array: Value, *index: Value) -> Value | None:
     return None
 
 
+def _fold_assign(b: Builder, array: Value, source: Value, **attrs: Any) -> Value | None:
+    """`exact` matters only for a vector that may be part of a larger array."""
+    matters = attrs.get("exact") and len(source.shape) == 1 and not (source.node and source.node.op == "map")
+    return b.emit("assign", array, source) if attrs and not matters else None
+
+
 def _fold_box(b: Builder, value: Value, python: bool = False) -> Value | None:
     if isinstance(value, Const) and not value.is_array:
         return Const(OBJECT, value.value if python else value.dtype.type(value.value))
@@ -192,6 +198,7 @@ RULES: dict[str, Callable[..., Value | None]] = {
     "dim": _fold_dim,
     "writeable": _fold_writeable,
     "load": _fold_load,
+    "assign": _fold_assign,
     "box": _fold_box,
     "is": _fold_is,
 }

@@ -245,7 +245,7 @@ def set_item(a: Array, key: Any, source: Any, /) -> None:
     elif chosen.indices:
         scatter(chosen, value, None)
     elif (target := chosen.view()) is not value:  # `a[i:j] += b` assigns the view to itself
-        b.emit("assign", target, ops.stretched_to(value, b.dims(target), _BAD_SOURCE))
+        b.emit("assign", target, ops.stretched_to(value, b.dims(target), _BAD_SOURCE), exact=True)
 
 
 def scatter(chosen: Selection, value: Value, combine: str | None) -> None:

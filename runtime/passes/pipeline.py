@@ -11,6 +11,7 @@ from autograph.runtime.passes.invariants import Invariants
 from autograph.runtime.passes.kernels import Terms
 from autograph.runtime.passes.masks import Masks
 from autograph.runtime.passes.overflows import simplify_overflow_checks
+from autograph.runtime.passes.overlapping import expand_exact_assignments
 from autograph.runtime.passes.receivers import bypass_receivers
 from autograph.runtime.passes.recurrences import carry_stored_elements
 from autograph.runtime.passes.reuse import Reuse
@@ -23,6 +24,7 @@ from autograph.runtime.passes.sharing import Sharing
 def optimise(graph: Graph, costs: Costs) -> None:
     """Afterwards the elements of arrays are touched only by `kernel`, `matmul`, `load` and `store` nodes."""
     bypass_receivers(graph)
+    expand_exact_assignments(graph)
     Sharing(graph).run()  # first, so that equal masks and sizes are one value
     if any(node.op in ("compress", "place") for node in graph.body.walk()):
         Masks(graph).run()
