@@ -30,12 +30,19 @@ primitive(isinstance)(lambda value, cls, /: wrap(as_value(classes.is_instance(va
 primitive(super)(lambda after, receiver, /: attributes.Super(after, receiver))
 primitive(object.__init__)(lambda instance, /: None)
 primitive(operator.getitem)(lambda container, key, /: items.get_item(container, key))
-primitive(setattr)(lambda owner, name, value, /: attributes.set_attr(owner, constants.static(name, "the name"), value))
+primitive(setattr)(lambda owner, name, value, /: attributes.set_attr(owner, _attribute_name(name), value))
+
+
+def _attribute_name(name: Any) -> str:
+    known = constants.static(name, "the name")
+    if not isinstance(known, str):
+        classes.type_error("attribute name must be string, not {}", known)
+    return known
 
 
 @primitive(getattr)
 def getattr_(owner: Any, name: Any, /, *default: Any) -> Any:
-    return attributes.get_attr(owner, constants.static(name, "the name"), *default)
+    return attributes.get_attr(owner, _attribute_name(name), *default)
 
 
 @primitive(hasattr)
@@ -58,7 +65,7 @@ primitive(globals)(lambda: outside_records.record_of(current().calls[-1].scope.r
 def change_array_itself(array: Any, /, *args: Any, **kwargs: Any) -> Any:
     if not isinstance(array, Array):
         raise NotNative("on a Python object")
-    refuse("an array's size or flags are changed in place", "make a new array, or do this outside the staged function")
+    attributes.refuse_array_change()
 
 
 @primitive(type)

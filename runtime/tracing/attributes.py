@@ -6,7 +6,7 @@ import dataclasses
 import enum
 import types
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 
@@ -42,6 +42,7 @@ from autograph.runtime.tracing.values import (
     is_named_tuple,
 )
 
+ARRAY_FLAGS = type(np.empty(0).flags)
 _REQUIRED = object()
 _UNCHANGING_PACKAGES = ("numpy", "math", "cmath", "operator", "builtins", "autograph")
 _COMPILED_METHODS = (types.MethodDescriptorType, types.WrapperDescriptorType)
@@ -174,6 +175,8 @@ def _of_numeric(owner: Number | Array, name: str, static: Any) -> Any:
     """A NumPy scalar's attributes and methods are those of a 0-d array."""
     if static is Missing:
         return UNBOUND
+    if name == "flags":
+        return Boxed(_on_host(owner, name).value, ARRAY_FLAGS)
     of_arrays = getattr(np.ndarray, name, None)
     if registry.is_implemented(of_arrays) and (isinstance(owner, Array) or not registry.is_implemented(static)):
         if callable(of_arrays):
@@ -247,12 +250,18 @@ def store(owner: Any, name: str, value: Any) -> None:
         if name != "shape":
             refuse(f"an array's {name!r} is assigned", "assign to a slice, or make a new array")
         _reshape_in_place(owner, value)
+    elif cls is ARRAY_FLAGS:
+        refuse_array_change()
     elif isinstance(owner, functions.Function):
         refuse(f"the attribute {name!r} of a function is assigned", "keep the value in a variable or an object")
     else:
         current().changes_unknown_object = True
         function, rest = (delattr, ()) if value is UNBOUND else (setattr, (value,))
         host.call(function, (owner, name, *rest), use=boxing.Use.KEEP, reason=f"{name!r} is set on a Python object")
+
+
+def refuse_array_change() -> NoReturn:
+    refuse("an array's size or flags are changed in place", "make a new array, or do this outside the staged function")
 
 
 def _reshape_in_place(array: Array, shape: Any) -> None:

@@ -7,10 +7,21 @@ from typing import Any, NamedTuple
 
 from autograph.runtime.graph.builder import boxed
 from autograph.runtime.graph.types import INT
-from autograph.runtime.tracing import boxing, calls, dynamic, host, items, iteration, kinds, operators
+from autograph.runtime.tracing import (
+    boxing,
+    calls,
+    control,
+    dynamic,
+    host,
+    host_rules,
+    items,
+    iteration,
+    kinds,
+    operators,
+)
 from autograph.runtime.tracing.context import builder, current, make_dynamic, site, with_targets
 from autograph.runtime.tracing.records import Local, Record
-from autograph.runtime.tracing.values import Array, Boxed, as_number, class_of, is_constant
+from autograph.runtime.tracing.values import Array, Boxed, Choice, as_number, class_of, is_constant
 
 
 class Starred(NamedTuple):
@@ -67,6 +78,12 @@ def add(container: Any, entry: Any) -> None:
 
 
 def extend(container: Any, iterable: Any) -> None:
+    if container.cls in dynamic.MAPPINGS and isinstance(iterable, Choice):
+        control.each_option(iterable, lambda option: extend(container, option))
+        return
+    if container.cls in dynamic.MAPPINGS and isinstance(iterable, Boxed) and iterable.cls is None:
+        reason = "the object may be a mapping or a sequence of pairs"
+        iterable = Boxed(host_rules.call_unknown(dict, [iterable], {}, reason).value, dict)
     if container.cls in dynamic.MAPPINGS and hasattr(class_of(iterable), "keys"):
         iterable = calls.call_method(iterable, "items")
     if isinstance(iterable, Boxed) and iterable.cls in dynamic.SEQUENCES and container.cls not in dynamic.MAPPINGS:

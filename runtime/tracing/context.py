@@ -106,6 +106,8 @@ class Tracer:
     loop_began: int = 0
     assigned_in_loops: tuple[Place, ...] = ()
     copied_variables: set[Place] = field(default_factory=set)  # by the closures that were rebuilt for the host
+    lent_variables: dict[Place, Any] = field(default_factory=dict)  # copied for a library, with the value copied
+    unpassed_items: dict[object, str] = field(default_factory=dict)  # of a `*`, with the refusal if they stay so
     runs_unconverted: bool = False
     leaks_outside_object: bool = False
     changes_unknown_object: bool = False

@@ -10,7 +10,7 @@ import numpy as np
 
 from autograph.runtime.graph.builder import boxed
 from autograph.runtime.graph.printer import describe
-from autograph.runtime.tracing import boxing, kinds
+from autograph.runtime.tracing import boxing, callbacks, kinds
 from autograph.runtime.tracing.context import Retrace, builder, current
 from autograph.runtime.tracing.values import Boxed, Staged
 
@@ -26,6 +26,8 @@ def call(
 ) -> Any:
     """`reason` is what `explain` says; a call without one is bookkeeping. A `result` kind is checked."""
     b, kwargs = builder(), kwargs or {}
+    if any(isinstance(each, Boxed) and each.cls is not str for each in (function, *args, *kwargs.values())):
+        callbacks.refresh_copies()
     operands = [boxing.box(each, use) for each in (function, *args, *kwargs.values())]
     if current().targets.quiet and reason:
         operands.insert(0, boxed(_quietly))

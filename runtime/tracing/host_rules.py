@@ -109,8 +109,8 @@ def _wraps_users_code(function: types.FunctionType) -> bool:
     return isinstance(inner, types.FunctionType) and not current().frontend.is_skipped(inner)
 
 
-def call(function: Any, args: Sequence[Any], kwargs: Mapping[str, Any], declined: str) -> Any:
-    """Of a compiled or library function."""
+def call(function: Any, args: Sequence[Any], kwargs: Mapping[str, Any], declined: str, through: Any = None) -> Any:
+    """Of a compiled or library function. `through(function, *args)` makes the call, if `args` are not its own."""
     use, operands = _use_by(function), (*args, *kwargs.values())
     calls_back = any(isinstance(each, functions.OutsideFunction | types.MethodType) for each in operands)
     calls_back |= isinstance(function, types.FunctionType) and _wraps_users_code(function)
@@ -118,10 +118,13 @@ def call(function: Any, args: Sequence[Any], kwargs: Mapping[str, Any], declined
         host.may_change_outside_state()
     if use is boxing.Use.KEEP and any(isinstance(each, Boxed) and _may_be_outside(each) for each in operands):
         current().changes_unknown_object = True
-    results = (rule(function, args, kwargs) for rule in (_python_result, *RESULT_RULES))
+    results = (rule(function, args, kwargs) for rule in (_python_result, *(() if through else RESULT_RULES)))
     reason = f"{host.name_of(function)} {declined}"
     result = next(filter(None, results), None)
-    if _package_of(function) in ("logging", "warnings", "_warnings") and (location := builder().locate()):
+    reports_line = _package_of(function) in ("logging", "warnings", "_warnings")
+    if through:
+        function, args = through, (function, *args)
+    if reports_line and (location := builder().locate()):
         function, args = caller_at(location), (function, *args)  # they report the line that called them
     return host.call(function, args, kwargs, use=use, reason=reason, result=result)
 
@@ -140,12 +143,16 @@ def comes_from_library(value: Value) -> bool:
     return value.node is not None and value.node.op == "box"
 
 
-def call_unknown(function: Any, args: Sequence[Any], kwargs: Mapping[str, Any], reason: str) -> Any:
+def call_unknown(
+    function: Any, args: Sequence[Any], kwargs: Mapping[str, Any], reason: str, through: Any = None
+) -> Any:
     """Of something that may be the user's own code, or a method of an object that a host call made."""
     current().changes_unknown_object = True
     is_harmless = isinstance(function, Boxed) and comes_from_library(function.value)
     if not is_harmless or any(map(_reaches_users_code, (*args, *kwargs.values()))):
         host.may_change_outside_state()
+    if through:
+        function, args = through, (function, *args)
     return host.call(function, args, kwargs, use=boxing.Use.KEEP, reason=reason)
 
 

@@ -14,6 +14,7 @@ import numpy as np
 from autograph.runtime.graph.builder import as_value
 from autograph.runtime.graph.ir import Const, Value
 from autograph.runtime.tracing import (
+    attributes,
     boxing,
     calls,
     classes,
@@ -199,6 +200,8 @@ def set_item(container: Any, key: Any, value: Any) -> None:
             builder().host(function, container.value, real_key, incoming.value)
         else:
             builder().host(function, container.value, real_key, *(dynamic.put(container, each) for each in rest))
+    elif cls is attributes.ARRAY_FLAGS:
+        attributes.refuse_array_change()
     elif cls and not hasattr(cls, hook):
         classes.type_error(f"{{}} object does not support item {'assignment' if rest else 'deletion'}", container)
     else:

@@ -366,13 +366,6 @@ def _drive(iterable: Any, trip: Callable[[Any, joins.Join], None], done: joins.J
         loops.counted_loop(0, limit, 1, lambda head, i: staged_trip(head, lambda: source.fetch(i, stop)), variables)
 
 
-def spread(iterable: Any) -> list[Any]:
-    """Every item, for `*iterable`. Their number must be a constant."""
-    if (members := known_members(iterable)) is None:
-        refuse("`*` unpacks something whose length is known only when the graph runs", "pass it whole, or slice it")
-    return members
-
-
 def known_members(iterable: Any) -> list[Any] | None:
     """The items, if their number is known or can be made so."""
     if isinstance(iterable, tuple) and type(iterable).__iter__ is tuple.__iter__:

@@ -117,6 +117,8 @@ def binary(name: str, left: Any, right: Any) -> Any:
 def _builtin_binary(name: str, left: Any, right: Any) -> Any:
     repeats = name == "mul" and not (isinstance(left, Array) or isinstance(right, Array))
     is_sequence = any(class_of(operand) in (list, tuple, str) for operand in (left, right))
+    if name == "matmul" and not (isinstance(left, Array) or isinstance(right, Array)):
+        return _on_host(name, left, right)  # NumPy's scalars have no `@`
     try:
         if (_is_numpy(left) or _is_numpy(right)) and not (repeats and is_sequence):
             if name == "pow" and isinstance(left, Array) and type(right) is int and right == 2:

@@ -12,7 +12,18 @@ from collections.abc import Callable, Sequence
 from typing import Any, NoReturn
 
 from autograph.runtime.graph.builder import as_value
-from autograph.runtime.tracing import callbacks, calls, classes, control, exceptions, functions, joins, loops, operators
+from autograph.runtime.tracing import (
+    callbacks,
+    calls,
+    classes,
+    control,
+    exceptions,
+    functions,
+    joins,
+    loops,
+    operators,
+    spreading,
+)
 from autograph.runtime.tracing.attributes import del_attr, get_attr, set_attr
 from autograph.runtime.tracing.containers import Starred, new_dict, new_list, new_set
 from autograph.runtime.tracing.context import builder, current, refuse, with_targets
@@ -21,9 +32,10 @@ from autograph.runtime.tracing.exceptions import assert_stmt, raise_stmt, try_st
 from autograph.runtime.tracing.generators import comprehension, generator
 from autograph.runtime.tracing.heap import Variables, cell_value
 from autograph.runtime.tracing.items import del_item, get_item, set_item
-from autograph.runtime.tracing.iteration import for_stmt, length, spread, unpack
+from autograph.runtime.tracing.iteration import for_stmt, length, unpack
 from autograph.runtime.tracing.operators import binary, compare, inplace, not_, truth, unary
 from autograph.runtime.tracing.records import Record
+from autograph.runtime.tracing.spreading import spread
 from autograph.runtime.tracing.text import format_value, join_text
 from autograph.runtime.tracing.values import UNBOUND, Choice, class_of, wrap
 
@@ -52,7 +64,7 @@ def enter(captured: Code | None, assigned_outer: Code | None) -> None:
 
 
 def bind(name: str, value: Any) -> Any:
-    callbacks.check_assignment(name)
+    callbacks.check_assignment(name, value)
     value = control.narrowed(value)
     joins.name_value(name, value)
     return value
@@ -97,7 +109,7 @@ def delete(scope: functions.OutsideFunction, name: str) -> None:
 
 
 def resolve(function: Any) -> Callable[..., Any]:
-    return lambda *args, **kwargs: calls.call(function, args, kwargs)
+    return lambda *args, **kwargs: spreading.call(function, args, kwargs)
 
 
 def spread_mapping(mapping: Any) -> dict[str, Any]:

@@ -17,7 +17,17 @@ from autograph.runtime.graph.dead_code import remove_dead_code
 from autograph.runtime.graph.ir import Graph, Value
 from autograph.runtime.locks import compiling
 from autograph.runtime.tracebacks import add_location
-from autograph.runtime.tracing import boxing, calls, dynamic, kinds, outside, outside_records, packing, recursion
+from autograph.runtime.tracing import (
+    boxing,
+    calls,
+    dynamic,
+    kinds,
+    outside,
+    outside_records,
+    packing,
+    recursion,
+    spreading,
+)
 from autograph.runtime.tracing.context import (
     Diverged,
     Frontend,
@@ -110,7 +120,8 @@ def _attempt(tracer: Tracer, function: Any, arguments: Sequence[Any], keywords: 
     kind = None
     with contextlib.suppress(Diverged):
         staged = outside.read(function, boxed(function), Path(graph.name, root="function"))
-        returned = calls.call(staged, values[:count], dict(zip(keywords, values[count:], strict=True)))
+        with spreading.refusing_unpassed():
+            returned = calls.call(staged, values[:count], dict(zip(keywords, values[count:], strict=True)))
         kind = kinds.returned_kind(returned)
         tracer.builder.terminate("return", *packing.flatten(returned, kind, boxing.Use.READ))
         graph.result_types = packing.leaf_types(kind)
