@@ -1,5 +1,6 @@
 """The calls that a handler may take over: builtins, and functions that run as `RunMode.PY_FUNC`."""
 
+import dataclasses
 import itertools
 import re
 import sys
@@ -20,6 +21,7 @@ from autograph.runtime.own_frames import drop_own_frame
 from autograph.runtime.state import UNBOUND, user_location
 
 _REDUCERS = (all, any, max, min, sorted, sum)
+_DICT_VALUES: type[Iterable[Any]] = type({}.values())
 _FLAT_TYPES = PLAIN_TYPES - {list, tuple, dict}
 # What the frameworks' values look like in text that is formatted while they trace.
 _TRACED_TEXT = re.compile(r"""Tracer[<(]|Traced<|FakeTensor\(|Tensor\("|<tf\.Tensor '|<staged (bool|int|float)>""")
@@ -40,12 +42,14 @@ def _overload(builtin: Callable[..., Any]) -> Callable[..., Any]:
                     return builtin(*args)
             if tests_items and len(args) == 1 and type(args[0]) is GeneratorType and has_handlers():
                 return _reduce_generator(builtin, args[0], kwargs)
+            if tests_items and len(args) == 1 and type(args[0]) is _DICT_VALUES and has_handlers():
+                args = (list(args[0]),)
             if is_print and has_handlers():
                 _refuse_traced_text(args)
             operands: Iterable[Any] = args
             if is_reducer and args and type(args[0]) in (list, tuple):
                 operands = (*args[0], *args[1:])
-            elif is_print and not _FLAT_TYPES.issuperset(map(type, args)):
+            elif is_print and has_handlers() and not _FLAT_TYPES.issuperset(map(type, args)):
                 operands = tuple(leaves(args))
             if kwargs:
                 operands = (*operands, *kwargs.values())
@@ -72,9 +76,7 @@ def _reduce_generator(builtin: Callable[..., Any], items: Generator[Any, Any, An
     plain = itertools.takewhile(is_plain, items)
     if builtin in (any, all):
         result = builtin(plain, **kwargs)
-        return (
-            staged[0].call_builtin(builtin, [[staged[1], *staged[0].remaining_items(items)]], {}) if staged else result
-        )
+        return staged[0].call_builtin(builtin, [staged[0].remaining_items(staged[1], items)], {}) if staged else result
     best = builtin(plain, **kwargs | {"default": UNBOUND})
     if not staged:
         return builtin((), **kwargs) if best is UNBOUND else best
@@ -115,7 +117,7 @@ def py_func(function: Callable[..., Any], args: Sequence[Any], kwargs: Mapping[s
 def formatted(compute: Callable[..., Any], *operands: Any) -> Any:
     """`compute(*operands)`, on its way to a `print`. It is text if the first operand is: `a % b` may be a number."""
     try:
-        if _FLAT_TYPES.issuperset(map(type, operands)) or not isinstance(operands[0], str):
+        if _FLAT_TYPES.issuperset(map(type, operands)) or not has_handlers() or not isinstance(operands[0], str):
             return compute(*operands)
         handler = handler_among(leaves(operands))
         return compute(*operands) if handler is None else handler.format_text(compute, operands)
@@ -128,7 +130,11 @@ def leaves(value: Any) -> Iterator[Any]:
     pending, seen = [value], set()
     while pending:
         value = pending.pop()
-        if not issubclass(type(value), list | tuple | dict):
+        if dataclasses.is_dataclass(type(value)) and handler_of(value) is None:
+            if id(value) not in seen:
+                seen.add(id(value))
+                pending += getattr(value, "__dict__", {}).values()
+        elif not issubclass(type(value), list | tuple | dict):
             yield value
         elif id(value) not in seen:
             seen.add(id(value))

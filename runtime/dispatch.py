@@ -1,6 +1,7 @@
 """The protocol through which a library gives its own values their own control flow."""
 
 import importlib
+import itertools
 import sys
 from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
 from contextvars import ContextVar
@@ -57,9 +58,9 @@ class Handler:
         """Calls one of `OVERLOADED_BUILTINS` with a staged argument."""
         return builtin(*args, **kwargs)
 
-    def remaining_items(self, generator: Generator[Any, Any, Any]) -> list[Any]:
-        """The rest of a generator that has given `any` or `all` a staged item. They then go to `call_builtin`."""
-        raise self._unsupported("`any` or `all` over a generator")
+    def remaining_items(self, first: Any, generator: Generator[Any, Any, Any]) -> Iterable[Any]:
+        """What `call_builtin` receives for `any` or `all`, once `generator` has given the staged item `first`."""
+        return itertools.chain([first], generator)
 
     def format_text(self, compute: Callable[..., Any], operands: Sequence[Any]) -> Any:
         """Gives what `print` is to receive for the text `compute(*operands)`, of which some operand is staged."""

@@ -313,8 +313,8 @@ class FrameworkHandler(Handler, abc.ABC):
         result = NotImplemented if staged is None else staged(self, *args, **kwargs)
         return builtin(*args, **kwargs) if result is NotImplemented else result
 
-    def remaining_items(self, generator: Generator[Any, Any, Any]) -> list[Any]:
-        return remaining_items(self, generator)
+    def remaining_items(self, first: Any, generator: Generator[Any, Any, Any]) -> list[Any]:
+        return [first, *remaining_items(self, generator)]
 
     def format_text(self, compute: Callable[..., Any], operands: Sequence[Any]) -> Any:
         return self.text_type(self, compute, operands)

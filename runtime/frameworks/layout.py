@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 from autograph.runtime.frameworks.array_type import NUMBER_KINDS, ArrayType
 from autograph.runtime.frameworks.containers import Parts
+from autograph.runtime.frameworks.messages import StagedText
 from autograph.runtime.state import UNBOUND
 
 if TYPE_CHECKING:
@@ -85,6 +86,8 @@ class Merger:
             if first_parts.children.keys() == second_parts.children.keys():
                 return self._join_parts(first, first_parts, second_parts)
         advice = "make it an array of one shape and dtype on both, with a boolean beside it if it may be missing"
+        if isinstance(first, StagedText) or isinstance(second, StagedText):
+            advice = "print the text where it is formatted"
         if first_parts and second_parts:
             advice = "keep its structure fixed; in place of a list that grows, fill an array that is long enough"
         raise Mismatch(self._describe(first), self._describe(second), advice)
@@ -130,6 +133,8 @@ class Merger:
     def _describe(self, layout: Any) -> str:
         if type(layout) in _IMMUTABLE:
             return repr(layout)
+        if isinstance(layout, StagedText):
+            return "formatted text"
         if array_type := self._type_of(layout):
             return str(array_type)
         if (parts := self._parts_of(layout)) and parts.kind in (list, tuple):

@@ -6,6 +6,7 @@ import operator
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, ClassVar
 
+from autograph.runtime.errors import StagingError
 from autograph.runtime.frameworks.array_type import widest_kind
 
 if TYPE_CHECKING:
@@ -31,6 +32,12 @@ class StagedNumber:
     def __hash__(self) -> int:
         return id(self)
 
+    def __divmod__(self, other: Any) -> Any:
+        return operator.floordiv(self, other), operator.mod(self, other)
+
+    def __rdivmod__(self, other: Any) -> Any:
+        return operator.floordiv(other, self), operator.mod(other, self)
+
     def __pos__(self) -> Any:
         return _apply(self.handler, "add", self, 0)
 
@@ -54,6 +61,9 @@ def _apply(handler: "FrameworkHandler", name: str, *operands: Any) -> Any:
     negative_power = name == "pow" and type(operands[1]) is int and operands[1] < 0
     least = float if name == "truediv" or negative_power else bool if name in _LOGICAL else int
     common = handler.number_type(widest_kind(least, *(found.kind for found in types)))
+    if name == "pow" and common.kind is int and _least(operands[1]) < 0:
+        cause = "an int to a negative power is a float, which this staged int cannot become; write the base as a float"
+        handler.check_that(operands[1] >= 0, StagingError(cause))
     result = function(*(handler.convert(operand, common) for operand in operands))
     number = handler.as_number(result, handler.kind_of(result.dtype) or int)
     bounds = [_least(operand) for operand in operands]

@@ -432,6 +432,15 @@ def for_with_continue(lib, x, w, n):
 
 
 @program
+def divmod_and_dict_values(lib, x, w, n):
+    total = 0
+    for i in range(n):
+        quotient, remainder = divmod(i - 3, 2)
+        total += quotient * remainder + 2**i
+    return total, max({"x": x[0], "w": w[0]}.values())
+
+
+@program
 def reducers_over_generators(lib, x, w, n):
     if any(i > 0 and x[i] > 1 for i in range(4)) and not all(x[i] > 0 for i in range(4)):
         x = x * sum(w[i] for i in range(4))

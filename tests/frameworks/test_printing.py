@@ -1,5 +1,7 @@
 """Text that is formatted for `print` shows the values of each run."""
 
+import dataclasses
+
 import pytest
 
 import autograph as ag
@@ -49,6 +51,28 @@ def test_text_that_was_formatted_while_tracing_is_refused(framework):
         return x
 
     with pytest.raises(ag.StagingError, match=r"test_printing.py:\d+: .*was formatted while"):
+        framework.Staged(program).results(*INPUTS[0])
+
+
+def test_a_dataclass_shows_its_values(framework, capsys):
+    @dataclasses.dataclass
+    class Report:
+        loss: object
+
+    def program(lib, x, w, n):
+        print(Report(x[1]), f"{Report(x[1])}")
+        return x
+
+    framework.Staged(program).results(*INPUTS[0])
+    assert capsys.readouterr().out.count("-1.25") == 2
+
+
+def test_text_that_depends_on_the_path_is_refused(framework):
+    def program(lib, x, w, n):
+        print(f"up {x[0]}" if n else "down")
+        return x
+
+    with pytest.raises(ag.StagingError, match="print the text where it is formatted"):
         framework.Staged(program).results(*INPUTS[0])
 
 

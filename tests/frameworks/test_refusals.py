@@ -329,6 +329,19 @@ def test_dividing_by_a_staged_python_zero_fails(framework, divide):
         staged.results(*NEGATIVE)
 
 
+def test_a_negative_staged_power_of_an_int_fails(framework):
+    if framework.__name__.endswith("jax"):
+        pytest.skip("JAX's own tracers stand for Python numbers, with JAX's powers")
+
+    def program(lib, x, w, n):
+        for i in range(n):
+            x = x * 2**-i
+        return x
+
+    with pytest.raises(framework.RunError, match="write the base as a float"):
+        framework.Staged(program).results(*POSITIVE)
+
+
 def test_an_error_from_tracing_a_branch_cannot_become_a_result(framework):
     def program(lib, x, w, n):
         try:
