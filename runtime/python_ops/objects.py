@@ -68,6 +68,18 @@ def change_array_itself(array: Any, /, *args: Any, **kwargs: Any) -> Any:
     attributes.refuse_array_change()
 
 
+@primitive(id)
+def id_(value: Any, /) -> Any:
+    """An array that the graph makes gets an object only while something holds it, and then its number is reused."""
+    if isinstance(value, Array) and not (value.value in current().guards.inputs or _is_unboxed(value)):
+        refuse("`id` is taken of an array that the function made", "use a name or a position as the key")
+    raise NotNative("as it needs the object")
+
+
+def _is_unboxed(array: Array) -> bool:
+    return array.value.node is not None and array.value.node.op == "unbox"
+
+
 @primitive(type)
 def type_(value: Any, /) -> Any:
     return control.each_class(value, lambda option: class_of(option) or Boxed(builder().emit("type", option.value)))

@@ -110,6 +110,8 @@ def _find(owner: Any, name: str) -> Any:
     if name == "__class__" and cls:
         return cls
     if isinstance(owner, functions.OutsideFunction):
+        if not hasattr(types.FunctionType, name):
+            return owner.own_attributes().get(name)
         return outside.attribute(owner.real, owner.source, owner.path, name)
     if isinstance(owner, functions.Closure) and name in ("__name__", "__doc__"):
         return getattr(owner.converted, name)
@@ -252,6 +254,8 @@ def store(owner: Any, name: str, value: Any) -> None:
         _reshape_in_place(owner, value)
     elif cls is ARRAY_FLAGS:
         refuse_array_change()
+    elif isinstance(owner, functions.OutsideFunction) and owner.is_seen_by_user and static is Missing:
+        owner.own_attributes().set(name, value)
     elif isinstance(owner, functions.Function):
         refuse(f"the attribute {name!r} of a function is assigned", "keep the value in a variable or an object")
     else:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import copy
 import enum
+import functools
 import operator
 from typing import Any
 
@@ -82,6 +83,10 @@ def box(value: Any, use: Use) -> Value:
 def _box_local(record: Local, use: Use) -> Value:
     """A copy, which is enough unless the receiver could change it or tell it from another copy."""
     tracer, b = current(), builder()
+    if record.cls is functools.partial:
+        function, args, keywords = record.values()  # its function may change the arguments, though not the dict
+        operands = [box(each, Use.KEEP) for each in (*args, *keywords.values())]
+        return b.host(functools.partial, box(function, use), *operands, keywords=tuple(keywords.keys()))
     if use is Use.PUBLISH and not record.published and record.place.born > tracer.loop_began:
         tracer.heap.touch([record.place])
         record.published = True

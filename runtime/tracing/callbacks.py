@@ -35,7 +35,7 @@ def rebuilt(converted: types.FunctionType, original: types.CodeType, scope: Any,
         cells.append(boxed(None) if value is itself else b.host(types.CellType, *contents))
         if value is UNBOUND and name == original.co_name:  # its decorators are being applied
             b.block.facts["awaits", name, tracer.calls[-1].began] = cells[-1]
-        elif not is_kept and value is not itself:
+        elif value is not itself:
             b.block.facts["copies", own[name]] = (*_copies(own[name]), cells[-1])
             tracer.lent_variables.setdefault(own[name], value)
         if is_kept:

@@ -66,6 +66,7 @@ class Lessons:
     dynamic: set[Site] = field(default_factory=set)  # containers that must be real objects when the graph runs
     contents: dict[tuple[Site, str], Kind] = field(default_factory=dict)  # what those hold
     escaped: set[Site] = field(default_factory=set)  # those that unknown code may fill
+    exhausted: set[Site] = field(default_factory=set)  # generators that a library function reads to the end
     unrolled: set[Site] = field(default_factory=set)
     recursive: set[Hashable] = field(default_factory=set)
     pinned: set[Site] = field(default_factory=set)  # outside values that vary, yet are needed as constants
@@ -106,7 +107,7 @@ class Tracer:
     loop_began: int = 0
     assigned_in_loops: tuple[Place, ...] = ()
     copied_variables: set[Place] = field(default_factory=set)  # by the closures that were rebuilt for the host
-    lent_variables: dict[Place, Any] = field(default_factory=dict)  # copied for a library, with the value copied
+    lent_variables: dict[Place, Any] = field(default_factory=dict)  # likewise, with the value that was copied
     unpassed_items: dict[object, str] = field(default_factory=dict)  # of a `*`, with the refusal if they stay so
     runs_unconverted: bool = False
     leaks_outside_object: bool = False

@@ -10,7 +10,7 @@ from collections.abc import Hashable, Mapping, Sequence
 from typing import Any
 
 from autograph.runtime.graph.builder import boxed
-from autograph.runtime.graph.ir import Value
+from autograph.runtime.graph.ir import Const, Value
 from autograph.runtime.tracing import boxing, callbacks, containers, exceptions, kinds, outside, outside_records
 from autograph.runtime.tracing.context import current
 from autograph.runtime.tracing.guards import Path
@@ -90,6 +90,19 @@ class OutsideFunction(Function, Staged):
 
     def _attribute(self, name: str) -> Value:
         return current().guards.emit("attribute", self.source, boxed(name))
+
+    @property
+    def is_seen_by_user(self) -> bool:
+        """Not if we found it behind one of our decorators, whose attributes are not its own."""
+        return not isinstance(self.source, Const)
+
+    def own_attributes(self) -> outside_records.Outside:
+        known, namespace = current().guards.known, vars(self.real)
+        if not isinstance(known.get(id(namespace), [None])[-1], outside_records.Outside):
+            source = self._attribute("__dict__")
+            known[id(namespace)] = namespace, source, outside_records.Outside(namespace, source, self.path, True)
+        record: outside_records.Outside = known[id(namespace)][2]
+        return record
 
     def entry(self) -> types.FunctionType:
         return _instantiate(self.real, self)

@@ -60,7 +60,8 @@ class Generator(OneShot):
         line, _, column, _ = source_position(self.site)
         if (expression := current().frontend.generator_at(frame.scope.real, line, column)) is None:
             return host.call(_start, (frame.function, *frame.values), use=boxing.Use.KEEP, reason=reason)
-        function = callbacks.rebuilt(self.producer, expression, frame.scope, self, is_kept=True)
+        is_kept = self.site not in current().lessons.exhausted
+        function = callbacks.rebuilt(self.producer, expression, frame.scope, self, is_kept)
         source = host.call(iter, self.producer.__defaults__ or (), use=boxing.Use.KEEP, reason=None)
         return Boxed(builder().host(function, source.value, reason=reason))
 

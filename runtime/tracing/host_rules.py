@@ -2,8 +2,14 @@
 
 from __future__ import annotations
 
+import bisect
+import collections
+import functools
+import heapq
 import inspect
 import math
+import re
+import statistics
 import types
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
@@ -13,8 +19,9 @@ import numpy as np
 from autograph.runtime.graph.ir import Const, Value
 from autograph.runtime.graph.types import BOOL, FLOAT, INT
 from autograph.runtime.tracebacks import caller_at
-from autograph.runtime.tracing import boxing, dynamic, functions, host, kinds, outside_records
+from autograph.runtime.tracing import boxing, dynamic, functions, handing_on, host, kinds, outside_records
 from autograph.runtime.tracing.context import builder, current
+from autograph.runtime.tracing.transients import OneShot
 from autograph.runtime.tracing.values import Boxed, class_of, parts
 
 ResultRule = Callable[[Any, Sequence[Any], Mapping[str, Any]], "kinds.Kind | None"]
@@ -22,7 +29,7 @@ ResultRule = Callable[[Any, Sequence[Any], Mapping[str, Any]], "kinds.Kind | Non
 
 RESULT_RULES: list[ResultRule] = []
 
-_ONLY_READ = (print, format, str, repr, ascii, int, float, complex, bool, len, hash, id, round, isinstance, hasattr)
+_ONLY_READ = (print, format, str, repr, ascii, int, float, complex, bool, len, round, isinstance, hasattr)
 _READING_PACKAGES = (
     "numpy",
     "scipy",
@@ -34,6 +41,11 @@ _READING_PACKAGES = (
     "time",
     "json",
     "statistics",
+)
+_EXHAUSTING = (
+    *(heapq.nlargest, heapq.nsmallest, collections.Counter, collections.OrderedDict, collections.deque),
+    *(sorted, min, max, sum, tuple, frozenset, bytes, str.join, re.sub, functools.reduce, math.fsum, math.prod),
+    *(statistics.mean, statistics.fmean, statistics.median, statistics.stdev, bisect.bisect, bisect.bisect_left),
 )
 _TEXT_TESTS = ("startswith", "endswith")
 
@@ -122,11 +134,26 @@ def call(function: Any, args: Sequence[Any], kwargs: Mapping[str, Any], declined
     reason = f"{host.name_of(function)} {declined}"
     result = next(filter(None, results), None)
     reports_line = _package_of(function) in ("logging", "warnings", "_warnings")
+    if any(function is each for each in _EXHAUSTING):
+        args, kwargs = _mapped(_lent, args, kwargs)
+    elif _package_of(function) in ("numpy", "scipy"):
+        args, kwargs = _mapped(handing_on.for_call(operands), args, kwargs)
     if through:
         function, args = through, (function, *args)
     if reports_line and (location := builder().locate()):
         function, args = caller_at(location), (function, *args)  # they report the line that called them
     return host.call(function, args, kwargs, use=use, reason=reason, result=result)
+
+
+def _mapped(change: Callable[[Any], Any], args: Sequence[Any], kwargs: Mapping[str, Any]) -> tuple[Any, Any]:
+    return [*map(change, args)], {name: change(each) for name, each in kwargs.items()}
+
+
+def _lent(operand: Any) -> Any:
+    """For a function that is done with its generators and callbacks when it returns."""
+    if isinstance(operand, OneShot):
+        current().lessons.exhausted.add(operand.site)
+    return Boxed(operand.boxed(boxing.Use.READ)) if isinstance(operand, functions.Closure) else operand
 
 
 def _may_be_outside(value: Boxed) -> bool:

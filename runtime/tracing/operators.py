@@ -86,7 +86,7 @@ def _on_host(name: str, *operands: Any) -> Any:
         current().changes_unknown_object |= class_of(operands[0]) is None
     result: kinds.Kind | None = kinds.BoxedKind(str) if is_text else None
     if is_builtin and name in _MIRRORED:
-        result = kinds.NumberKind(BOOL.dtype, True)
+        result = kinds.NumberKind(BOOL.dtype, True if name in ("eq", "ne") else None)  # as that of two members
     reason = "it formats text" if is_text else "an operand is a Python object"
     return host.call(_function(name), operands, use=use, reason=reason, result=result)
 
@@ -164,6 +164,13 @@ def inplace(name: str, left: Any, right: Any) -> Any:
         else:
             calls.call(UFUNCS[name], (left, right), {"out": left})
         return left
+    if class_of(left) is list and name in ("add", "mul"):
+        if isinstance(right, Array) or (name == "add" and _is_numpy(right)):
+            return binary(name, left, right)  # Python asks NumPy before it asks the list
+        if isinstance(right, Boxed) and right.cls in (None, np.ndarray):
+            b, cause = builder(), "this in-place operator turns a list into an array"
+            is_array = b.emit("is", b.emit("type", right.value), boxed(np.ndarray))
+            b.require(b.negate(is_array), cause, "call `extend`, or make the list an array first")
     if (result := container_operators.inplace(name, left, right)) is not NotImplemented:
         return result
     cls = class_of(left)

@@ -34,8 +34,7 @@ from autograph.runtime.tracing.heap import Variables, cell_value
 from autograph.runtime.tracing.items import del_item, get_item, set_item
 from autograph.runtime.tracing.iteration import for_stmt, length, unpack
 from autograph.runtime.tracing.operators import binary, compare, inplace, not_, truth, unary
-from autograph.runtime.tracing.records import Record
-from autograph.runtime.tracing.spreading import spread
+from autograph.runtime.tracing.spreading import spread, spread_mapping
 from autograph.runtime.tracing.text import format_value, join_text
 from autograph.runtime.tracing.values import UNBOUND, Choice, class_of, wrap
 
@@ -110,13 +109,6 @@ def delete(scope: functions.OutsideFunction, name: str) -> None:
 
 def resolve(function: Any) -> Callable[..., Any]:
     return lambda *args, **kwargs: spreading.call(function, args, kwargs)
-
-
-def spread_mapping(mapping: Any) -> dict[str, Any]:
-    known = mapping if isinstance(mapping, Record) and mapping.cls is dict else new_dict(Starred(mapping))
-    if not isinstance(known, Record):
-        refuse("`**` unpacks a dict whose keys are known only when the graph runs", "pass the dict itself")
-    return {key: known.get(key) for key in known.keys()}
 
 
 # Control flow

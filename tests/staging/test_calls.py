@@ -2,6 +2,7 @@
 
 import collections
 import functools
+import heapq
 import itertools
 
 import numpy as np
@@ -90,3 +91,57 @@ def test_setting_an_arrays_flags_is_refused(stage):
     for program in (by_attribute, by_key):
         with pytest.raises(ag.StagingError, match="flags are changed"):
             stage(program)(SOME.copy())
+
+
+def test_keywords_from_data(agrees):
+    def line(t, slope, *, offset=0.5):
+        return slope * t + offset
+
+    def program(x):
+        options = {name: v for name, v in zip(("slope", "other", "offset"), x, strict=True) if v > 0}
+        print(dict(first=1, **options))
+        return line(x, **options)
+
+    calls = SOME, ONE, ALL, NONE, np.array([1.0, -1, -1])
+    agrees(program, *calls)
+    agrees(lambda x: dict(a=1, **{name: 2 for name, v in zip("abc", x, strict=True) if v > 0}), *calls)
+
+
+def test_a_mapping_from_a_library_is_copied_by_its_items(agrees):
+    def program(x):
+        table = collections.defaultdict(lambda: np.zeros(2))
+        for v in x:
+            table[int(v), 0][1] += v
+        return dict(table), {**collections.ChainMap(table)}
+
+    agrees(program, SOME, ONE)
+
+
+def test_a_loop_may_change_what_an_exhausted_generator_or_a_key_read(agrees):
+    def program(x):
+        found = []
+        for t in range(len(x)):
+            found += heapq.nlargest(2, (v * t for v in x), key=lambda v: abs(v - t))
+            found.append("".join(str(v + t) for v in x))
+        return found
+
+    agrees(program, SOME, ONE)
+
+
+def test_attributes_of_an_outside_function_are_state(agrees_over_time):
+    def scenario(decorate):
+        def square(v):
+            square.calls += 1
+            square.last = v
+            return v * v
+
+        @decorate
+        def program(x):
+            total = sum(square(v) for v in x if v > 0)
+            np.apply_along_axis(square, 0, x[0] * np.ones(1)[None])
+            return total, square.calls
+
+        square.calls = 0
+        return [program(x) for x in (SOME, ONE, NONE)], vars(square)
+
+    agrees_over_time(scenario)
