@@ -26,7 +26,7 @@ _OPERATORS = (
     *(statements.if_stmt, statements.if_chain, statements.while_stmt, statements.for_stmt),
     *(statements.assert_stmt, statements.Until),
     *(expressions.if_exp, expressions.and_, expressions.or_, expressions.both, expressions.either, expressions.not_),
-    *(variables.read, variables.assign, variables.subscripted),
+    *(variables.read, variables.assign, variables.subscripted, calls.formatted),
     *(caller_frames.with_class, caller_frames.with_locals, caller_frames.with_stacklevel, caller_frames.frame_above),
 )
 

@@ -6,7 +6,6 @@ A variable is passed as `lambda: x`, whose closure holds its cell.
 from types import CellType
 from typing import Any
 
-from autograph.runtime.calls import formatted
 from autograph.runtime.dispatch import PLAIN_TYPES, Handler, MaybeBound, handler_of
 from autograph.runtime.own_frames import drop_own_frame
 from autograph.runtime.state import Block
@@ -26,9 +25,6 @@ def read(variable: Block, is_surely_bound: bool = False) -> Any:
     except UnboundLocalError as error:
         drop_own_frame(error)
         raise
-
-
-vars(read)["formatted"] = formatted  # converted code reads a value for `print` as `ag__.read.formatted`
 
 
 def assign(variable: Block, value: Any) -> Any:

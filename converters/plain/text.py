@@ -8,7 +8,7 @@ import gast
 
 from autograph.converters import nodes
 from autograph.converters.analysis.scopes import Scope
-from autograph.converters.nodes import Node
+from autograph.converters.nodes import Node, RuntimeCall
 from autograph.converters.plain.rewriter import PlainRewriter
 
 
@@ -57,9 +57,8 @@ def _is_join(node: Node) -> bool:
 def _formatted(rewriter: PlainRewriter, build: Callable[..., Node], *operands: Node) -> Node:
     """`build` makes the expression from a name for each converted operand. It is text if the first operand is."""
     names = [rewriter.namer.nth("part", position) for position in range(len(operands))]
-    read = gast.Attribute(nodes.load(rewriter.namer.nth("ag__", 0)), "read", nodes.LOAD)
     block = nodes.lambda_of(build(*map(nodes.load, names)), names)
-    return nodes.call(gast.Attribute(read, "formatted", nodes.LOAD), block, *operands)
+    return RuntimeCall("formatted", block, *operands)
 
 
 def convert_f_string(rewriter: PlainRewriter, node: Node) -> Node:
