@@ -17,6 +17,7 @@ from autograph.runtime.tracing import (
     constants,
     containers,
     control,
+    exceptions,
     items,
     operators,
     outside_records,
@@ -66,6 +67,12 @@ def change_array_itself(array: Any, /, *args: Any, **kwargs: Any) -> Any:
     if not isinstance(array, Array):
         raise NotNative("on a Python object")
     attributes.refuse_array_change()
+
+
+@primitive(BaseException.add_note)
+def add_note(exception: Any, note: Any, /) -> Any:
+    exceptions.before_change(exception)
+    raise NotNative("as it needs the object")
 
 
 @primitive(id)

@@ -207,6 +207,7 @@ def set_attr(owner: Any, name: str, value: Any) -> None:
     """`UNBOUND` deletes."""
 
     def assign(option: Any) -> None:
+        exceptions.before_change(option)
         hook = "__delattr__" if value is UNBOUND else "__setattr__"
         cls = class_of(option)
         if cls and dataclasses.is_dataclass(cls) and cls.__dataclass_params__.frozen:  # type: ignore[attr-defined]

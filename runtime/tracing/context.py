@@ -71,6 +71,7 @@ class Lessons:
     recursive: set[Hashable] = field(default_factory=set)
     pinned: set[Site] = field(default_factory=set)  # outside values that vary, yet are needed as constants
     volatile: bool = False  # whether a host call may change outside state
+    changes_exceptions: bool = False  # so that a constant cannot stand for one
     positions: dict[int, tuple[CodeType, list[Any]]] = field(default_factory=dict)
     loop_kinds: dict[Hashable, dict[str, Kind]] = field(default_factory=dict)
 

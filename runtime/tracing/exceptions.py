@@ -7,7 +7,7 @@ from typing import Any, NoReturn
 from autograph.runtime.errors import StagingError
 from autograph.runtime.graph.builder import boxed
 from autograph.runtime.tracing import attributes, boxing, calls, classes, control, host, joins, operators
-from autograph.runtime.tracing.context import Diverged, builder, current, with_targets
+from autograph.runtime.tracing.context import Diverged, Retrace, builder, current, with_targets
 from autograph.runtime.tracing.heap import Variables
 from autograph.runtime.tracing.values import UNBOUND, Boxed, class_of
 
@@ -26,6 +26,24 @@ def fail(exception: Any) -> NoReturn:
         tracer.targets.raise_.jump(exception)
     tracer.builder.terminate("raise", boxing.box(exception, boxing.Use.READ))
     raise Diverged
+
+
+def before_change(value: Any) -> None:
+    """A constant exception is copied at each use, which would lose a change to it."""
+    lessons = current().lessons
+    if isinstance(value, BaseException) and not lessons.changes_exceptions:
+        lessons.changes_exceptions = True
+        raise Retrace
+
+
+def changeable(value: Any) -> Any:
+    """One real object for a constant exception, if the function changes any."""
+    if not current().lessons.changes_exceptions:
+        return value
+    return control.each_option(
+        value,
+        lambda each: Boxed(boxing.box(each, boxing.Use.KEEP), type(each)) if isinstance(each, BaseException) else each,
+    )
 
 
 def _chained(exception: BaseException, context: BaseException) -> BaseException:
@@ -67,6 +85,7 @@ def assert_stmt(test: Any, message: Code | None) -> None:
 
 def _catch(body: Code, handle: Callable[[Any], Any], variables: Variables | None) -> Any:
     def handled(exception: Any) -> Any:
+        exception = changeable(exception)
         if class_of(exception) is None:  # it may be our own failure, from a host call or a recursion
             control.branch(classes.is_instance(exception, StagingError), lambda: _escape(exception))
         return with_targets(lambda: handle(exception), handling=exception)

@@ -17,10 +17,9 @@ _CODE = (types.FunctionType, types.MethodType, functools.partial)
 def for_call(operands: Sequence[Any]) -> Callable[[Any], Any]:
     """What to pass for each operand of one call: the object itself wherever a copy would lose a change."""
     inside = [cls for operand in operands for cls in _classes_in(operand)]
-    has_instance = any(map(_is_users, inside))
-    if has_instance:
-        host.may_change_outside_state()  # its methods may run
-    calls_back = has_instance or any(cls in _CODE for cls in inside)
+    calls_back = any(cls in _CODE or _is_users(cls) for cls in inside)
+    if calls_back:
+        host.may_change_outside_state()
 
     def passed(operand: Any) -> Any:
         if type(operand) is tuple:

@@ -7,6 +7,7 @@ import collections
 import functools
 import heapq
 import inspect
+import json
 import math
 import re
 import statistics
@@ -136,8 +137,10 @@ def call(function: Any, args: Sequence[Any], kwargs: Mapping[str, Any], declined
     reports_line = _package_of(function) in ("logging", "warnings", "_warnings")
     if any(function is each for each in _EXHAUSTING):
         args, kwargs = _mapped(_lent, args, kwargs)
-    elif _package_of(function) in ("numpy", "scipy"):
+    elif _package_of(function) in ("numpy", "scipy") or function is json.dump or function is json.load:
         args, kwargs = _mapped(handing_on.for_call(operands), args, kwargs)
+    elif function is print and "file" in kwargs:
+        kwargs = {**kwargs, "file": handing_on.for_call([kwargs["file"]])(kwargs["file"])}
     if through:
         function, args = through, (function, *args)
     if reports_line and (location := builder().locate()):

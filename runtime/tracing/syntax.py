@@ -64,7 +64,7 @@ def enter(captured: Code | None, assigned_outer: Code | None) -> None:
 
 def bind(name: str, value: Any) -> Any:
     callbacks.check_assignment(name, value)
-    value = control.narrowed(value)
+    value = exceptions.changeable(control.narrowed(value))
     joins.name_value(name, value)
     return value
 

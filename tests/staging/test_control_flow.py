@@ -380,3 +380,19 @@ def changed_after_it_is_kept(x):
 def test_a_kept_closure_never_reads_an_old_value(stage, program):
     with pytest.raises(ag.StagingError, match="'value'"):
         stage(program)(UP)
+
+
+def test_an_exception_keeps_its_attributes_and_notes(agrees):
+    def program(x):
+        try:
+            try:
+                error = ValueError("diverged")
+                error.value = x[0]
+                raise error if x[0] > 0 else KeyError("absent")
+            except Exception as caught:
+                caught.add_note("in the solver")
+                raise
+        except Exception as caught:
+            return vars(caught)
+
+    agrees(program, UP, -UP)

@@ -1,6 +1,7 @@
 """What NumPy and SciPy hand on, to a callback or in an array of objects, is the user's own object."""
 
 import functools
+import json
 
 import numpy as np
 import pytest
@@ -90,5 +91,45 @@ def test_real_lists_of_numpy_scalars_are_ordered(agrees):
     def program(x):
         rows = [[v] for v in x if v > 0]
         return rows[0] < rows[1], max(rows)
+
+    agrees(program, FIRST, SECOND)
+
+
+def test_a_callback_inside_another_argument_changes_outside_state(agrees_over_time):
+    def scenario(decorate):
+        calls = 0
+
+        def counted(point):
+            nonlocal calls
+            calls += 1
+            return (point**2).sum()
+
+        @decorate
+        def constrained(x):
+            minimise(np.linalg.norm, x, constraints={"type": "ineq", "fun": counted})
+            return calls
+
+        @decorate
+        def wrapped(x):
+            minimise(functools.partial(counted), x)
+            return calls
+
+        return [program(x) for program in (constrained, wrapped) for x in (FIRST, SECOND)]
+
+    agrees_over_time(scenario)
+
+
+def test_a_stream_of_the_users_is_written_to(agrees):
+    class Stream:
+        text = ""
+
+        def write(self, text):
+            self.text += text
+
+    def program(x):
+        printed, dumped = Stream(), Stream()
+        print(x[0], file=printed)
+        json.dump(x.tolist(), dumped)
+        return printed.text, dumped.text
 
     agrees(program, FIRST, SECOND)
