@@ -108,8 +108,9 @@ def try_call(function: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> A
     """`UNBOUND` unless the function is known to be pure and the arguments are constants."""
     if not _is_pure(function, args) or "key" in kwargs:
         return UNBOUND
-    if function in (len, max, min, sum) and not all(map(is_constant, args)):
-        return UNBOUND  # they need not read every member, and may return one
+    is_exception = isinstance(function, type) and issubclass(function, BaseException)
+    if (is_exception or function in (len, max, min, sum)) and not all(map(is_constant, args)):
+        return UNBOUND  # they need not read every member, and may keep or return one
     try:
         real_args, real_kwargs = [plain(arg) for arg in args], {key: plain(arg) for key, arg in kwargs.items()}
     except NotConstant:

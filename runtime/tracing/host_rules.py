@@ -72,9 +72,7 @@ def _use_by(function: Any) -> boxing.Use:
     if any(function is reader for reader in _ONLY_READ) or owner in (str, bytes, int, float):
         return boxing.Use.READ
     if _package_of(function) in _READING_PACKAGES and name != "shuffle":
-        return boxing.Use.READ
-    if isinstance(function, type) and issubclass(function, BaseException):
-        return boxing.Use.SHARE
+        return boxing.Use.SHARE if name in ("median_low", "median_high") else boxing.Use.READ  # they return a member
     return boxing.Use.SHARE if function in (sorted, min, max, sum, tuple, frozenset) else boxing.Use.KEEP
 
 

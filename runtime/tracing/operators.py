@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import operator
+import sys
 from collections.abc import Callable
 from typing import Any
 
@@ -150,10 +151,20 @@ def _plain_equality(left: Any, right: Any) -> Any:
                 if class_of(second) is not cls:
                     return False
                 names = [field.name for field in dataclasses.fields(cls) if field.compare]
-                return binary("eq", *(tuple(attributes.get_attr(each, n) for n in names) for each in (left, right)))
+                fields = [tuple(attributes.get_attr(each, n) for n in names) for each in (left, right)]
+                if sys.version_info < (3, 13):
+                    return binary("eq", *fields)
+                return left is right or calls.call(_equal_in_turn, fields)
             if cls.__eq__ is object.__eq__:  # type: ignore[comparison-overlap]
                 return wrap(is_same(left, right), python=True)
     return None
+
+
+def _equal_in_turn(left: tuple[Any, ...], right: tuple[Any, ...]) -> Any:
+    """As a dataclass compares since Python 3.13: the result is that of a field's own `==`."""
+    if len(left) <= 1:
+        return left[0] == right[0] if left else True
+    return left[0] == right[0] and _equal_in_turn(left[1:], right[1:])
 
 
 @control.on_options

@@ -5,6 +5,7 @@ import dataclasses
 import enum
 import functools
 import heapq
+import statistics
 import types
 import typing
 
@@ -228,13 +229,23 @@ def copies(x):
     return best, model
 
 
+def members_that_come_back_are_the_same_objects(x):
+    history, rows = [1], [[x[0]], [9]]
+    statistics.median_low(rows).append(1)
+    try:
+        raise ValueError("stopped", history)
+    except ValueError as error:
+        error.args[1].append(x[1])
+    return history, rows
+
+
 @pytest.mark.parametrize(
     "program",
     [
         *(aliases_see_each_others_changes, same_list_twice, fresh_dict_each_trip, list_of_lists, groups, counter),
         *(dict_methods, sets, heap_and_bisect, window, slices_and_unpacking, indexes_layers_by_the_loop),
         *(tuple_indexed_by_data, objects_change_through_methods, objects_in_a_growing_list, linked_list),
-        *(classes_and_operators, partials_and_keywords, copies),
+        *(classes_and_operators, partials_and_keywords, copies, members_that_come_back_are_the_same_objects),
     ],
 )
 def test_containers_under_staged_control_flow(agrees, program):
