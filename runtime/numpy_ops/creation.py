@@ -12,7 +12,7 @@ from autograph.runtime.graph.types import FLOAT, INT, DType
 from autograph.runtime.numpy_ops import layout, real_sequences
 from autograph.runtime.numpy_ops import operands as ops
 from autograph.runtime.numpy_ops.composing import array_of
-from autograph.runtime.tracing import boxing, calls, constants, control, host, items, iteration
+from autograph.runtime.tracing import boxing, calls, constants, control, counts, host, items
 from autograph.runtime.tracing.context import NotNative, builder
 from autograph.runtime.tracing.records import Record
 from autograph.runtime.tracing.registry import composite, primitive
@@ -99,7 +99,7 @@ def array(object: Any, dtype: Any = None, *, copy: Any = True, order: Any = "K")
     if isinstance(object, Array):
         return Array(layout.copy(object.value, wanted or object.value.dtype))
     if class_of(object) is range:
-        return calls.call(np.arange, list(map(wrap, iteration.range_bounds(object))), {"dtype": dtype})
+        return calls.call(np.arange, list(map(wrap, counts.range_bounds(object))), {"dtype": dtype})
     if isinstance(object, Boxed):
         return _of_real_sequence(object, wanted)
     leaves: list[Any] = []
@@ -178,7 +178,7 @@ def arange(start: Any, stop: Any = None, step: Any = 1, dtype: Any = None) -> An
     first, last, stride = (b.cast(each, INT.dtype if is_whole else FLOAT.dtype) for each in bounds)
     b.check(b.map("not_equal", stride, ops.zero(stride.dtype)), ZeroDivisionError, "division by zero")
     if is_whole:
-        count = iteration.count_steps(first, last, stride)
+        count = counts.count_steps(first, last, stride)
     else:
         steps = b.map("ceil", b.map("divide", b.map("subtract", last, first), stride))
         b.check(b.less(b.map("absolute", steps), scalar(2.0**56, FLOAT.dtype)), ValueError, "Maximum size exceeded")

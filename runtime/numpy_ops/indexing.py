@@ -11,7 +11,7 @@ from autograph.runtime.numpy_ops import creation, real_sequences
 from autograph.runtime.numpy_ops import operands as ops
 from autograph.runtime.numpy_ops.ufuncs import any_true
 from autograph.runtime.python_ops.numbers import float_to_int
-from autograph.runtime.tracing import exceptions, items, iteration, kinds
+from autograph.runtime.tracing import counts, exceptions, items, kinds
 from autograph.runtime.tracing.context import NotNative, builder
 from autograph.runtime.tracing.registry import primitive
 from autograph.runtime.tracing.values import Array, Boxed, Number, class_of, wrap
@@ -79,7 +79,7 @@ def _width(member: Any) -> int:
 def slice_axis(key: slice, size: Value) -> tuple[Value, Value, Value]:
     """(first index, count, step), as `slice.indices` finds them."""
     b = builder()
-    step = as_value(1) if key.step is None else iteration.as_index(key.step)
+    step = as_value(1) if key.step is None else counts.as_index(key.step)
     b.check(b.negate(b.equal(step, 0)), ValueError, "slice step cannot be zero")
     forward = b.less(0, step)
     low, high = b.where(forward, 0, -1), b.where(forward, size, b.subtract(size, 1))
@@ -87,14 +87,14 @@ def slice_axis(key: slice, size: Value) -> tuple[Value, Value, Value]:
     def clamped(bound: Any, default: Value) -> Value:
         if bound is None:
             return default
-        index = iteration.as_index(bound)
+        index = counts.as_index(bound)
         is_negative = b.less(index, 0)
         if isinstance(is_negative, Const):
             return b.map("maximum", b.add(index, size), low) if is_negative.value else b.map("minimum", index, high)
         return b.map("minimum", b.map("maximum", b.map("add", index, b.where(is_negative, size, 0)), low), high)
 
     start, stop = clamped(key.start, b.where(forward, low, high)), clamped(key.stop, b.where(forward, high, low))
-    count = iteration.count_steps(start, stop, step)
+    count = counts.count_steps(start, stop, step)
     if not (isinstance(step, Const) and abs(step.value) < 2**16):
         step = b.where(b.less(1, count), step, 1)  # a huge step that is never taken must not overflow a stride
     return start, count, step

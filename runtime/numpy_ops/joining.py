@@ -11,7 +11,7 @@ from autograph.runtime.numpy_ops import operands as ops
 from autograph.runtime.numpy_ops import real_sequences
 from autograph.runtime.numpy_ops.composing import array_of, flat
 from autograph.runtime.numpy_ops.ufuncs import Operands, by_weakness
-from autograph.runtime.tracing import boxing, calls, constants, exceptions, host, iteration, kinds
+from autograph.runtime.tracing import boxing, calls, constants, exceptions, host, kinds, unpacking
 from autograph.runtime.tracing.context import NotNative, builder
 from autograph.runtime.tracing.registry import F, composite, is_implemented, primitive
 from autograph.runtime.tracing.transients import OneShot
@@ -21,7 +21,7 @@ from autograph.runtime.tracing.values import Array, Boxed, wrap
 @primitive()
 def members_of(arrays: Any) -> Any:
     """A tuple of arrays."""
-    members = None if isinstance(arrays, Boxed | OneShot) else iteration.known_members(arrays)
+    members = None if isinstance(arrays, Boxed | OneShot) else unpacking.known_members(arrays)
     if members is None:
         raise NotNative("on a list whose length is known only at run time")
     return tuple(Array(ops.as_array(member)) for member in members)

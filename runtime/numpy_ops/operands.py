@@ -10,7 +10,7 @@ from autograph.runtime.graph.ir import Const, Value
 from autograph.runtime.graph.types import INT, MAX_SIZE, PYTHON_TYPE_OF, DType
 from autograph.runtime.graph.ufunc_loops import is_native_dtype
 from autograph.runtime.numpy_ops import real_sequences
-from autograph.runtime.tracing import calls, constants, iteration, kinds
+from autograph.runtime.tracing import calls, constants, counts, kinds, unpacking
 from autograph.runtime.tracing.context import NeedsConversion, NotNative, builder
 from autograph.runtime.tracing.registry import primitive
 from autograph.runtime.tracing.values import Array, Boxed, Number, as_number, class_of, wrap
@@ -105,11 +105,11 @@ def axis_tuple(axis: Any, rank: int) -> tuple[int, ...]:
 def sizes_of(shape: Any) -> list[Value]:
     """A shape argument: one integer, or a sequence of them."""
     if as_number(shape) is not None or (isinstance(shape, Array) and not shape.value.shape):
-        return [iteration.as_index(shape)]
-    members = None if isinstance(shape, Boxed) or shape is None else iteration.known_members(shape)
+        return [counts.as_index(shape)]
+    members = None if isinstance(shape, Boxed) or shape is None else unpacking.known_members(shape)
     if members is None:
         raise NotNative("when the rank is known only at run time")
-    return [iteration.as_index(member) for member in members]
+    return [counts.as_index(member) for member in members]
 
 
 def new_sizes(shape: Any) -> list[Value]:

@@ -9,7 +9,7 @@ from autograph.runtime.graph.builder import as_value
 from autograph.runtime.numpy_ops import operands as ops
 from autograph.runtime.numpy_ops import shapes
 from autograph.runtime.numpy_ops.composing import along, array_of, at_axis, check, flat, fresh
-from autograph.runtime.tracing import calls, constants, containers, items, iteration
+from autograph.runtime.tracing import calls, constants, containers, items, unpacking
 from autograph.runtime.tracing.context import NotNative, builder
 from autograph.runtime.tracing.registry import composite, primitive
 from autograph.runtime.tracing.values import Array, as_number, class_of, python_int
@@ -87,7 +87,7 @@ def _fill_margins(padded: Any, axis: int, before: int, length: int, mode: str) -
 
 
 def _width_pairs(widths: Any, rank: int) -> list[list[Any]]:
-    members = [widths] if as_number(widths) is not None else iteration.known_members(widths) or []
+    members = [widths] if as_number(widths) is not None else unpacking.known_members(widths) or []
     pairs = [members] if all(as_number(each) is not None for each in members) else members
     sizes = [ops.sizes_of(tuple(each) if isinstance(each, list) else each) for each in pairs]
     if len(sizes) not in (1, rank) or any(len(each) not in (1, 2) for each in sizes):

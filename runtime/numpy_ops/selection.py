@@ -7,7 +7,7 @@ import numpy as np
 from autograph.runtime.numpy_ops import operands as ops
 from autograph.runtime.numpy_ops.composing import along, array_of, at_axis, check, flat, fresh, known
 from autograph.runtime.numpy_ops.joining import members_of
-from autograph.runtime.tracing import iteration
+from autograph.runtime.tracing import unpacking
 from autograph.runtime.tracing.context import NotNative, builder
 from autograph.runtime.tracing.registry import composite, primitive
 from autograph.runtime.tracing.values import Array, Boxed, python_int
@@ -137,7 +137,7 @@ def _first_that_holds(conditions: tuple[Any, ...], choices: tuple[Any, ...], def
 
 @primitive()
 def _operands(sequence: Any) -> tuple[Any, ...]:
-    members = None if isinstance(sequence, Boxed) else iteration.known_members(sequence)
+    members = None if isinstance(sequence, Boxed) else unpacking.known_members(sequence)
     if not members:
         raise NotNative("on this list")
     return tuple(map(ops.operand, members))

@@ -14,13 +14,14 @@ from autograph.runtime.tracing import (
     constants,
     containers,
     control,
+    counts,
+    cursors,
     exceptions,
     generators,
-    iteration,
     operators,
 )
 from autograph.runtime.tracing.context import NotNative, builder
-from autograph.runtime.tracing.iteration import Cursor, Stop, lazy
+from autograph.runtime.tracing.cursors import Cursor, Stop, lazy
 from autograph.runtime.tracing.records import Record
 from autograph.runtime.tracing.registry import composite, primitive
 from autograph.runtime.tracing.transients import OneShot
@@ -31,7 +32,7 @@ class _Absent:
     """An argument that was not given."""
 
 
-primitive(len)(lambda sized, /: iteration.length(sized))
+primitive(len)(lambda sized, /: counts.length(sized))
 primitive(slice)(lambda *bounds: constants.evaluate(slice, *bounds))
 primitive(list)(lambda iterable=(), /: containers.list_of(iterable))
 primitive(set)(lambda iterable=(), /: containers.new_set(*_set_entries(iterable)))
@@ -58,7 +59,7 @@ def tuple_(iterable: Any = (), /) -> Any:
 @primitive(range)
 def range_(first: Any, second: Any = _Absent, step: Any = 1, /) -> Any:
     b = builder()
-    bounds = [iteration.as_index(each) for each in ((0, first, step) if second is _Absent else (first, second, step))]
+    bounds = [counts.as_index(each) for each in ((0, first, step) if second is _Absent else (first, second, step))]
     b.check(b.negate(b.equal(bounds[2], 0)), ValueError, "range() arg 3 must not be zero")
     return Range(*map(python_int, bounds))
 
@@ -66,13 +67,13 @@ def range_(first: Any, second: Any = _Absent, step: Any = 1, /) -> Any:
 @primitive(zip)
 def zip_(*iterables: Any, strict: bool = False) -> Any:
     def open() -> Cursor:
-        cursors = [iteration.cursor(each) for each in iterables]
-        return _strictly(cursors) if constants.static(strict, "`strict`") else iteration.zipped(cursors)
+        sources = [cursors.cursor(each) for each in iterables]
+        return _strictly(sources) if constants.static(strict, "`strict`") else cursors.zipped(sources)
 
     return lazy(zip, iterables, open, strict=strict)
 
 
-def _strictly(cursors: list[Cursor]) -> Cursor:
+def _strictly(sources: list[Cursor]) -> Cursor:
     def step(cursor: Cursor, trip: Value) -> Any:
         def fetch(ended: Any) -> Any:
             def stop(test: Any) -> None:
@@ -84,7 +85,7 @@ def _strictly(cursors: list[Cursor]) -> Cursor:
         return control.scope(fetch)
 
     def fetch_all(trip: Value, stop: Stop) -> Any:
-        b, found = builder(), [step(cursor, trip) for cursor in cursors]
+        b, found = builder(), [step(cursor, trip) for cursor in sources]
         ended = [operators.is_same(item, _Absent) for item in found]
         stop(b.all(*ended))
         for position, is_over in enumerate(ended[1:], 2):
@@ -94,17 +95,17 @@ def _strictly(cursors: list[Cursor]) -> Cursor:
                 control.branch(differs, functools.partial(exceptions.fail, ValueError(f"{message}{position - 1}")))
         return tuple(control.each_option(item, lambda x: b.abandon() if x is _Absent else x) for item in found)
 
-    return Cursor(fetch_all, None, any(cursor.is_static for cursor in cursors))
+    return Cursor(fetch_all, None, any(cursor.is_static for cursor in sources))
 
 
 @primitive(enumerate)
 def enumerate_(iterable: Any, start: Any = 0) -> Any:
     if isinstance(iterable, generators.Generator):
         return calls.call(_enumerate_generator, [iterable, start])
-    first = iteration.as_index(start)
+    first = counts.as_index(start)
 
     def open() -> Cursor:
-        inner = iteration.cursor(iterable)
+        inner = cursors.cursor(iterable)
         return inner._replace(
             fetch=lambda trip, stop: (python_int(builder().add(first, trip)), inner.fetch(trip, stop))
         )
@@ -120,14 +121,14 @@ def _enumerate_generator(iterable: Any, count: int) -> Iterator[tuple[int, Any]]
 
 @primitive(reversed)
 def reversed_(sequence: Any, /) -> Any:
-    return lazy(reversed, (sequence,), lambda: iteration.reversed_cursor(sequence))
+    return lazy(reversed, (sequence,), lambda: cursors.reversed_cursor(sequence))
 
 
 @primitive(iter)
 def iter_(iterable: Any, /) -> Any:
     if isinstance(iterable, OneShot):
         return iterable
-    return lazy(iter, (iterable,), lambda: iteration.cursor(iterable))
+    return lazy(iter, (iterable,), lambda: cursors.cursor(iterable))
 
 
 @primitive(itertools.count)
@@ -144,10 +145,10 @@ def count(start: Any = 0, step: Any = 1) -> Any:
 def islice(iterable: Any, stop: Any, /) -> Any:
     if isinstance(iterable, generators.Generator) or stop is None:
         raise NotNative("on a generator")
-    limit = Cursor(lambda trip, stop: None, iteration.as_index(stop))
+    limit = Cursor(lambda trip, stop: None, counts.as_index(stop))
 
     def open() -> Cursor:
-        both = iteration.zipped([limit, iteration.cursor(iterable)])
+        both = cursors.zipped([limit, cursors.cursor(iterable)])
         return both._replace(fetch=lambda trip, stop: both.fetch(trip, stop)[1])
 
     builder().check(builder().at_most(0, limit.limit or as_value(0)), ValueError, "Stop argument must be >= 0")

@@ -10,7 +10,7 @@ import numpy as np
 from autograph.runtime.graph.builder import scalar
 from autograph.runtime.graph.ir import Value
 from autograph.runtime.graph.types import COMPLEX, FLOAT, INT
-from autograph.runtime.tracing import boxing, calls, classes, control, host, items, iteration, kinds, operators
+from autograph.runtime.tracing import boxing, calls, classes, control, counts, host, items, kinds, operators
 from autograph.runtime.tracing.context import NotNative, builder
 from autograph.runtime.tracing.python_numbers import check_fits
 from autograph.runtime.tracing.registry import composite, primitive
@@ -24,7 +24,7 @@ primitive(abs)(lambda x, /: operators.unary("abs", x))
 primitive(pow)(lambda base, exp: operators.binary("pow", base, exp))
 primitive(bool, operator.truth)(lambda x, /: operators.truth(x))
 primitive(operator.not_)(lambda x, /: operators.not_(x))
-primitive(operator.index)(lambda x, /: python_int(iteration.as_index(x)))
+primitive(operator.index)(lambda x, /: python_int(counts.as_index(x)))
 
 
 def _number(value: Any) -> Number:
@@ -72,9 +72,7 @@ def to_int(value: Any, /) -> Any:
         return _converted_by_object(int, value, INT.dtype)
     if number.dtype.kind == "f":
         return python_int(float_to_int(number))
-    return python_int(
-        builder().cast(number, INT.dtype) if number.dtype.kind == "b" else iteration.as_index(wrap(number))
-    )
+    return python_int(builder().cast(number, INT.dtype) if number.dtype.kind == "b" else counts.as_index(wrap(number)))
 
 
 @primitive(complex)
@@ -158,7 +156,7 @@ def isclose(a: Any, b: Any, *, rel_tol: float = 1e-09, abs_tol: float = 0.0) -> 
 
 @primitive(math.gcd)
 def gcd(a: Any, b: Any, /) -> Any:
-    result = builder().map("gcd", iteration.as_index(a), iteration.as_index(b))
+    result = builder().map("gcd", counts.as_index(a), counts.as_index(b))
     check_fits(builder().at_most(0, result))
     return python_int(result)
 

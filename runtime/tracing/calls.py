@@ -17,9 +17,9 @@ from autograph.runtime.tracing import (
     classes,
     constants,
     control,
+    cursors,
     functions,
     host_rules,
-    iteration,
     joins,
     outside_records,
     recursion,
@@ -70,7 +70,7 @@ def _dispatch(function: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> 
         return classes.construct(function, args, kwargs)
     if any(function is maker for maker in (zip, enumerate, reversed)):
         choices = [each for each in args if isinstance(each, Choice)]
-        if choices and all(map(iteration.is_choice_of_like_sequences, choices)):
+        if choices and all(map(cursors.is_choice_of_like_sequences, choices)):
             return call_implementation(function, args, kwargs)  # an iterator for each option could not be merged
     return _call_compiled(function, *args, **kwargs)
 

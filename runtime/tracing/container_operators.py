@@ -17,9 +17,9 @@ from autograph.runtime.tracing import (
     constants,
     containers,
     control,
+    counts,
     dynamic,
     items,
-    iteration,
     loops,
     operators,
 )
@@ -79,7 +79,7 @@ def inplace(name: str, left: Any, right: Any) -> Any:
 def _repeat(sequence: Any, count: Any) -> Any:
     if isinstance(sequence, tuple):
         loops.demand_constant(count)
-    times = iteration.as_index(count)
+    times = counts.as_index(count)
     if isinstance(sequence, tuple):
         return tuple(sequence) * times.value if isinstance(times, Const) else NotImplemented
     if isinstance(sequence, Record):

@@ -18,6 +18,7 @@ from autograph.runtime.tracing import (
     iteration,
     kinds,
     operators,
+    unpacking,
 )
 from autograph.runtime.tracing.context import builder, current, make_dynamic, site, with_targets
 from autograph.runtime.tracing.records import Local, Record
@@ -69,7 +70,7 @@ def _filled(container: Any, entries: Iterable[Any]) -> Any:
 def add(container: Any, entry: Any) -> None:
     """A dict's entry is a pair."""
     if container.cls in dynamic.MAPPINGS:
-        items.set_item(container, *iteration.unpack(entry, 2, None))
+        items.set_item(container, *unpacking.unpack(entry, 2, None))
     elif isinstance(container, Record):
         container.restructure().append(entry)
     else:

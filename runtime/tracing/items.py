@@ -21,14 +21,16 @@ from autograph.runtime.tracing import (
     constants,
     containers,
     control,
+    counts,
+    cursors,
     dynamic,
     exceptions,
     host,
-    iteration,
     kinds,
     loops,
     outside_records,
     registry,
+    unpacking,
 )
 from autograph.runtime.tracing.context import NotNative, builder, current, make_dynamic
 from autograph.runtime.tracing.records import Record
@@ -60,7 +62,7 @@ def checked_keys(cls: Callable[[Any], Any], keys: Iterable[Any]) -> Any:
 
 def position_in(length: Value, key: Any, message: str) -> Value:
     """Checks an index, and makes it non-negative."""
-    b, index = builder(), iteration.as_index(key)
+    b, index = builder(), counts.as_index(key)
     b.check(b.all(b.at_most(b.subtract(0, length), index), b.less(index, length)), IndexError, message, index, length)
     is_negative = b.less(index, 0)
     if isinstance(is_negative, Const):
@@ -116,7 +118,7 @@ def get_item(container: Any, key: Any) -> Any:
     if is_constant(container) and is_constant(key):
         return constants.adopt(constants.evaluate(operator.getitem, container, key))
     if cls is range and not isinstance(key, slice):
-        source, b = iteration.cursor(container), builder()
+        source, b = cursors.cursor(container), builder()
         return source.fetch(
             position_in(source.limit or b.product(), key, "range object index out of range"), lambda test: None
         )
@@ -220,7 +222,7 @@ def _set_in_static_list(sequence: Record, key: Any, value: Any) -> None:
         bounds, members = _static_slice(sequence, key), sequence.restructure()
         if value is UNBOUND:
             del members[bounds]
-        elif (incoming := iteration.known_members(value)) is None:
+        elif (incoming := unpacking.known_members(value)) is None:
             make_dynamic(*sequence.sites)
         else:
             constants.evaluate(operator.setitem, sequence.restructure(), bounds, incoming)

@@ -21,9 +21,9 @@ from autograph.runtime.tracing import (
     constants,
     container_operators,
     control,
+    counts,
     dynamic,
     host,
-    iteration,
     kinds,
     outside_records,
     python_numbers,
@@ -256,7 +256,7 @@ def truth(value: Any) -> Any:
         if (method := classes.special_method(value, name)) is not None:
             return truth(calls.call(method))
     if isinstance(value, Range) or (isinstance(value, Staged) and value.cls in (*dynamic.CONTAINERS, str)):
-        return truth(iteration.length(value))
+        return truth(counts.length(value))
     if isinstance(value, Boxed):
         real = host.call(bool, [value], use=boxing.Use.READ, reason=None)
         return wrap(b.emit("is", real.value, boxed(True)), python=True)

@@ -18,12 +18,13 @@ from autograph.runtime.tracing import (
     classes,
     containers,
     control,
+    counts,
     exceptions,
     functions,
     host_rules,
     items,
-    iteration,
     operators,
+    unpacking,
 )
 from autograph.runtime.tracing.containers import Starred
 from autograph.runtime.tracing.context import Retrace, builder, current, refusal_text, refuse
@@ -45,7 +46,7 @@ def spread(iterable: Any) -> list[Any]:
     """For `*iterable` in a call or a tuple."""
     if not (isinstance(iterable, tuple | Array) or class_of(iterable) in (list, range)):
         iterable = containers.list_of(iterable)  # an iterator can be read only once
-    if (members := iteration.known_members(iterable)) is None:
+    if (members := unpacking.known_members(iterable)) is None:
         marker = _Items(containers.list_of(iterable))
         current().unpassed_items[marker] = refusal_text(_CAUSE, _ADVICE)
         return [marker, marker]
@@ -135,13 +136,13 @@ def _call_with_each_count(function: Any, entries: Sequence[Any], kwargs: Mapping
     gathered = containers.new_list(*entries[first:end])
 
     def with_count(count: int) -> Any:
-        return _call(function, [*entries[:first], *iteration.unpack(gathered, count, None), *entries[end:]], kwargs)
+        return _call(function, [*entries[:first], *unpacking.unpack(gathered, count, None), *entries[end:]], kwargs)
 
     def too_many() -> NoReturn:
         exceptions.fail(TypeError("too many positional arguments were given"))
 
     cases = [(count, functools.partial(with_count, count)) for count in range(most + 1)]
-    return control.switch(iteration.as_index(iteration.length(gathered)), [*cases, (most + 1, too_many)])
+    return control.switch(counts.as_index(counts.length(gathered)), [*cases, (most + 1, too_many)])
 
 
 def _looked_up(function: Any, positional: int, kwargs: Mapping[str, Any]) -> dict[str, Any]:
@@ -160,7 +161,7 @@ def _looked_up(function: Any, positional: int, kwargs: Mapping[str, Any]) -> dic
             given = functools.partial(items.get_item, mapping, name)
             named[name] = control.branch(is_given, given, functools.partial(control.narrowed, default))
             taken = b.add(taken, b.where(is_given, 1, 0))
-    is_used_up = b.equal(taken, iteration.as_index(iteration.length(mapping)))
+    is_used_up = b.equal(taken, counts.as_index(counts.length(mapping)))
     b.check(is_used_up, TypeError, f"{code.co_name}() got an unexpected or repeated keyword argument")
     return named
 

@@ -28,14 +28,16 @@ from autograph.runtime.tracing.attributes import del_attr, get_attr, set_attr
 from autograph.runtime.tracing.containers import Starred, new_dict, new_list, new_set
 from autograph.runtime.tracing.context import builder, current, refuse, with_targets
 from autograph.runtime.tracing.control import Code
+from autograph.runtime.tracing.counts import length
 from autograph.runtime.tracing.exceptions import assert_stmt, raise_stmt, try_stmt, with_stmt
 from autograph.runtime.tracing.generators import comprehension, generator
 from autograph.runtime.tracing.heap import Variables, cell_value
 from autograph.runtime.tracing.items import del_item, get_item, set_item
-from autograph.runtime.tracing.iteration import for_stmt, length, unpack
+from autograph.runtime.tracing.iteration import for_stmt
 from autograph.runtime.tracing.operators import binary, compare, inplace, not_, truth, unary
 from autograph.runtime.tracing.spreading import spread, spread_mapping
 from autograph.runtime.tracing.text import format_value, join_text
+from autograph.runtime.tracing.unpacking import unpack
 from autograph.runtime.tracing.values import UNBOUND, Choice, class_of, wrap
 
 slice = builtins.slice
