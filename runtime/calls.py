@@ -11,6 +11,7 @@ from typing import Any
 from autograph.runtime.dispatch import (
     OVERLOADED_BUILTINS,
     PLAIN_TYPES,
+    MaybeBound,
     block_handler,
     handler_among,
     handler_of,
@@ -130,7 +131,7 @@ def leaves(value: Any) -> Iterator[Any]:
     pending, seen = [value], set()
     while pending:
         value = pending.pop()
-        if dataclasses.is_dataclass(type(value)) and handler_of(value) is None:
+        if dataclasses.is_dataclass(type(value)) and not isinstance(value, MaybeBound) and handler_of(value) is None:
             if id(value) not in seen:
                 seen.add(id(value))
                 pending += getattr(value, "__dict__", {}).values()

@@ -56,7 +56,8 @@ def _apply(handler: "FrameworkHandler", name: str, *operands: Any) -> Any:
             if found.weak
         ]
         return function(*(promoted.pop() if found.weak else x for x, found in zip(operands, types, strict=True)))
-    if name in _DIVISIONS and _least(operands[1]) <= 0:
+    may_divide_by_zero = name in _DIVISIONS and _least(operands[1]) <= 0
+    if may_divide_by_zero:
         handler.check_that(operands[1] != 0, ZeroDivisionError("division by zero"))
     negative_power = name == "pow" and type(operands[1]) is int and operands[1] < 0
     least = float if name == "truediv" or negative_power else bool if name in _LOGICAL else int
@@ -64,7 +65,10 @@ def _apply(handler: "FrameworkHandler", name: str, *operands: Any) -> Any:
     if name == "pow" and common.kind is int and _least(operands[1]) < 0:
         cause = "an int to a negative power is a float, which this staged int cannot become; write the base as a float"
         handler.check_that(operands[1] >= 0, StagingError(cause))
-    result = function(*(handler.convert(operand, common) for operand in operands))
+    converted = [handler.convert(operand, common) for operand in operands]
+    if may_divide_by_zero:  # the division may run before the check, and must not fail first with an error of its own
+        converted[1] = converted[1] + handler.convert(operands[1] == 0, common)
+    result = function(*converted)
     number = handler.as_number(result, handler.kind_of(result.dtype) or int)
     bounds = [_least(operand) for operand in operands]
     if name == "add" or (name == "mul" and all(bound >= 0 for bound in bounds)):
