@@ -114,7 +114,7 @@ def _run_loop(ufunc: np.ufunc, operands: Operands, loop: tuple[DType, ...]) -> V
         name, values = "square", values[:1]
     elif name == "power" and loop[1].kind == "f" and values[0].is_array and isinstance(values[1], Const):
         # NumPy's array loop takes these short cuts, which differ from `pow` at -0.0 and -inf.
-        if (shortcut := {0.5: "sqrt", -1.0: "reciprocal"}.get(values[1].value)) and is_native(shortcut, loop[0]):
+        if shortcut := {0.5: "sqrt", -1.0: "reciprocal"}.get(values[1].value):
             name, values = shortcut, values[:1]
     return layout.in_order(functools.partial(b.map, name, dtype=loop[-1]), values)
 

@@ -9,7 +9,7 @@ from autograph.runtime.graph import ufunc_loops
 REALS = ["bool", "int8", "uint16", "int32", "int64", "uint64", "float32", "float64"]
 UFUNCS = [ufunc for name in sorted(ufunc_loops.NAMES) if isinstance(ufunc := getattr(np, name, None), np.ufunc)]
 OF_COMPLEX = """
-    add subtract multiply divide negative conjugate absolute square reciprocal exp log sin cos equal not_equal less
+    add subtract multiply divide negative conjugate absolute square exp log sin cos equal not_equal less
     maximum isnan isfinite logical_not
 """.split()
 

@@ -45,11 +45,6 @@ def _divide(a: Complex, b: Complex) -> Complex:
     return _where(b.real.equals(0) & b.imag.equals(0), by_zero, quotient)
 
 
-def _reciprocal(z: Complex) -> Complex:
-    wide, ratio, norm = _by_larger_part(z)
-    return Complex(where(wide, 1, ratio) / norm, -where(wide, ratio, 1) / norm)
-
-
 def _power(z: Complex, exponent: Complex) -> Complex:
     known = exponent.real.constant if exponent.imag.constant == 0 else None
     if known == 2:
@@ -93,7 +88,6 @@ RULES: dict[str, Rule] = {
     "multiply": _multiply,
     "square": lambda z: _multiply(z, z),
     "divide": _divide,
-    "reciprocal": _reciprocal,
     "power": _power,
     "exp": _exp,
     "positive": lambda z: z,
