@@ -147,6 +147,10 @@ class Graph:
             raise KeyError(f"{self.name} has no number or array in a variable {name!r}; it has: {known}")
         return self.variables[name]
 
+    def blocks(self) -> list[Block]:
+        """The body, then every block inside it."""
+        return [self.body, *(inner for node in self.body.walk() for inner in node.blocks)]
+
     def with_callees(self) -> list[Graph]:
         """This graph, then each graph that its `call` nodes reach."""
         graphs = [self]

@@ -12,16 +12,11 @@ from autograph.runtime.graph.ufunc_loops import is_native_dtype
 from autograph.runtime.numpy_ops import real_sequences
 from autograph.runtime.tracing import calls, constants, counts, kinds, unpacking
 from autograph.runtime.tracing.context import NeedsConversion, NotNative, builder
+from autograph.runtime.tracing.registry import decline as decline
 from autograph.runtime.tracing.registry import primitive
 from autograph.runtime.tracing.values import Array, Boxed, Number, as_number, class_of, wrap
 
 Axis = tuple[tuple[int, ...], Operand, Operand]
-
-
-@primitive()
-def decline(why: str) -> None:
-    """For a composite, before it has changed anything: the call goes to the host."""
-    raise NotNative(why)
 
 
 def native_dtype(dtype: Any) -> DType:

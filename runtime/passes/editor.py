@@ -79,5 +79,5 @@ def substitute(block: Block, replaced: dict[Value, Value]) -> None:
 
 def insert_before(graph: Graph, additions: dict[Node, list[Node]]) -> None:
     if additions:
-        for block in [graph.body, *(inner for node in graph.body.walk() for inner in node.blocks)]:
+        for block in graph.blocks():
             block.nodes = [each for node in block.nodes for each in (*additions.get(node, ()), node)]

@@ -17,7 +17,7 @@ _UNSIGNED = np.dtype(np.uint64)
 
 def simplify_overflow_checks(graph: Graph) -> None:
     counters = _counters(graph)
-    for block in [graph.body, *(inner for node in graph.body.walk() for inner in node.blocks)]:
+    for block in graph.blocks():
         kept: list[Node] = []
         for node in block.nodes:
             test = _overflow_test(node)

@@ -24,7 +24,7 @@ from autograph.runtime.tracing import (
 )
 from autograph.runtime.tracing.context import NotNative, builder, current, refuse, site
 from autograph.runtime.tracing.records import Local, Record
-from autograph.runtime.tracing.registry import composite, for_generated_method, primitive
+from autograph.runtime.tracing.registry import composite, decline, for_generated_method, primitive
 from autograph.runtime.tracing.values import UNBOUND, Array, Boxed, Number, class_of, is_constant, wrap
 
 primitive(isinstance)(lambda value, cls, /: wrap(as_value(classes.is_instance(value, cls)), python=True))
@@ -160,11 +160,6 @@ def is_plain_tree(value: Any, seen: set[int] | None = None) -> bool:
     if isinstance(value, Record) and value.cls in (list, dict):
         return all(is_plain_tree(member, seen) for member in value.values())
     return isinstance(value, Array) or (type(value) is tuple and all(is_plain_tree(each, seen) for each in value))
-
-
-@primitive()
-def decline(why: str) -> None:
-    raise NotNative(why)
 
 
 @composite(copy.deepcopy)

@@ -10,6 +10,7 @@ from autograph.runtime.graph.types import INT
 from autograph.runtime.tracing import (
     boxing,
     calls,
+    constants,
     control,
     dynamic,
     host,
@@ -54,7 +55,7 @@ def new_set(*entries: Any) -> Any:
         return _filled(result, entries)
     if not all(is_constant(entry) and not isinstance(entry, Starred) for entry in entries):
         make_dynamic(*result.sites)
-    result.members = dict.fromkeys(items.checked_keys(set, entries))
+    result.members = dict.fromkeys(constants.evaluate(set, entries))
     return result
 
 

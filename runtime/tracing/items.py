@@ -6,7 +6,7 @@ import collections
 import enum
 import functools
 import operator
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -54,10 +54,6 @@ _LONGEST_SELECT = 8
 def is_static_key(key: Any) -> bool:
     """Whether a dict can be looked up by it while tracing."""
     return outside_records.is_simple_key(key) or isinstance(key, type | enum.Enum | np.dtype)
-
-
-def checked_keys(cls: Callable[[Any], Any], keys: Iterable[Any]) -> Any:
-    return constants.evaluate(cls, keys)
 
 
 def position_in(length: Value, key: Any, message: str) -> Value:

@@ -9,6 +9,8 @@ from collections.abc import Callable
 from types import FunctionType
 from typing import Any, NamedTuple, TypeVar
 
+from autograph.runtime.tracing.context import NotNative
+
 F = TypeVar("F", bound=Callable[..., Any])
 
 
@@ -74,5 +76,7 @@ def is_implemented(function: Any) -> bool:
     return id(function) in _implementations
 
 
-def implemented() -> list[Any]:
-    return [target for target, _ in _implementations.values()]
+@primitive()
+def decline(why: str) -> None:
+    """For a composite, before it has changed anything: the call goes to the host."""
+    raise NotNative(why)

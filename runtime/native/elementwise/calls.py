@@ -1,6 +1,5 @@
 """Code that is called and not inlined: our longer rules, libm, and NumPy's own loops."""
 
-import ctypes
 from collections.abc import Callable
 from functools import cache, partial
 from typing import Any, TypeVar, cast
@@ -10,6 +9,7 @@ import numpy as np
 from autograph.runtime.native import ir
 from autograph.runtime.native.elementwise.expression import Complex, Lanes, Number, dtype_of, parts, where
 from autograph.runtime.native.ir import I64, PTR, Function, Value
+from autograph.runtime.native.ufunc_head import UfuncHead
 
 N = TypeVar("N", bound=Number)
 
@@ -121,24 +121,10 @@ def _interleaved(number: Number) -> Value:
     return fn.shuffle(real.value, imag.value, [lane + part for lane in range(width) for part in (0, width)])
 
 
-class _UfuncHead(ctypes.Structure):
-    """The start of `PyUFuncObject`, from NumPy's public `ufuncobject.h`."""
-
-    _fields_ = (
-        ("object", ctypes.c_char * object.__basicsize__),
-        ("nin", ctypes.c_int),
-        ("nout", ctypes.c_int),
-        ("nargs", ctypes.c_int),
-        ("identity", ctypes.c_int),
-        ("functions", ctypes.POINTER(ctypes.c_void_p)),
-        ("data", ctypes.POINTER(ctypes.c_void_p)),
-    )
-
-
 @cache
 def _loop_addresses(name: str, dtype: np.dtype[Any]) -> tuple[int, int | None]:
     """The loop whose inputs and output are all `dtype`, and the data that it must be passed."""
     ufunc = getattr(np, name)
     index = ufunc.types.index(f"{dtype.char * ufunc.nin}->{dtype.char}")
-    head = _UfuncHead.from_address(id(ufunc))
+    head = UfuncHead.from_address(id(ufunc))
     return head.functions[index], head.data[index] if head.data else None

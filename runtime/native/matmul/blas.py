@@ -4,7 +4,6 @@ For operands that BLAS can read as they are, that loop allocates nothing, cannot
 For others it would copy them or multiply slowly, depending on NumPy's version, so we keep those for our own kernels.
 """
 
-import ctypes
 from functools import cache
 from typing import Any
 
@@ -14,6 +13,7 @@ from autograph.runtime.native.ir import I64, NULL, PTR, VOID, Value
 from autograph.runtime.native.matmul.indices import Condition, as_value
 from autograph.runtime.native.matmul.operands import Index, Product
 from autograph.runtime.native.matmul.vectors import VectorEmitter, parts_of
+from autograph.runtime.native.ufunc_head import UfuncHead
 
 # Below these, BLAS spends too much on packing, and leaves its threads spinning against ours for too little gain.
 _MIN_SIZE = 64
@@ -22,28 +22,13 @@ _MIN_MULTIPLICATIONS = 2**26
 _MAX_INDEX = 2**31 - 2  # of a BLAS with 32-bit integers
 
 
-class _Ufunc(ctypes.Structure):
-    """The start of `PyUFuncObject`, from `numpy/ufuncobject.h`."""
-
-    _fields_ = (
-        ("head", ctypes.c_byte * object.__basicsize__),
-        ("nin", ctypes.c_int),
-        ("nout", ctypes.c_int),
-        ("nargs", ctypes.c_int),
-        ("identity", ctypes.c_int),
-        ("functions", ctypes.POINTER(ctypes.c_void_p)),
-        ("data", ctypes.c_void_p),
-        ("ntypes", ctypes.c_int),
-    )
-
-
 @cache
 def _inner_loop(dtype: np.dtype[Any]) -> int | None:
     """The address of the loop for `dtype`, if that is backed by BLAS."""
     configuration: Any = np.show_config(mode="dicts")
     if dtype.char not in "fdFD" or not configuration.get("Build Dependencies", {}).get("blas", {}).get("found"):
         return None
-    ufunc = _Ufunc.from_address(id(np.matmul))
+    ufunc = UfuncHead.from_address(id(np.matmul))
     if (ufunc.nin, ufunc.nout, ufunc.ntypes) != (2, 1, np.matmul.ntypes):
         return None
     address: int | None = ufunc.functions[np.matmul.types.index(f"{dtype.char * 2}->{dtype.char}")]
