@@ -11,8 +11,9 @@ from autograph.runtime.calling.cache import MOST_ENTRIES, inputs_of
 from autograph.runtime.export.buffers import Buffers
 from autograph.runtime.export.failures import Failure
 from autograph.runtime.export.jax_target import JaxTarget
+from autograph.runtime.export.layouts import Argument, strided_params
 from autograph.runtime.export.lowering import lower
-from autograph.runtime.export.preparation import Argument, prepared, strided_params
+from autograph.runtime.export.preparation import prepared
 from autograph.runtime.graph.dead_code import remove_dead_code
 from autograph.runtime.graph.ir import Const, Graph, Node, Undefined, Value
 from autograph.runtime.graph.types import OBJECT, ArrayType, ScalarType, Type

@@ -11,6 +11,13 @@ from autograph.runtime.export import elementwise
 from autograph.runtime.export.target import Branch, Operand, Size, Target, Tensor
 from autograph.runtime.graph.types import ArrayType, DType
 
+
+def _rounded_product(left: Any, right: Any) -> Any:
+    """XLA has no option to keep a product from fusing with a sum into one rounding, but a selection between does."""
+    product = lax.mul(left, right)
+    return jnp.where(jnp.isnan(product), np.nan, product)
+
+
 _ORDER = "equal less less_equal maximum minimum"
 _BITWISE = "bitwise_and bitwise_or bitwise_xor invert"
 _ARITHMETIC = "add subtract multiply negative absolute"
@@ -29,6 +36,7 @@ _FUNCTIONS: dict[tuple[str, str], Callable[..., Any]] = {
     (name, kind): getattr(jnp, name) for kind, names in _AS_IN_NUMPY.items() for name in names.split()
 }
 _FUNCTIONS |= {
+    ("multiply", "f"): _rounded_product,
     ("quotient", "i"): lax.div,
     ("quotient", "u"): lax.div,
     ("shift_up", "u"): lax.shift_left,

@@ -9,10 +9,11 @@ import onnx
 from onnx import helper
 
 from autograph.runtime.export.buffers import Buffers
+from autograph.runtime.export.layouts import Argument
 from autograph.runtime.export.lowering import lower
 from autograph.runtime.export.onnx_nodes import declaration, names_used
 from autograph.runtime.export.onnx_target import OnnxTarget
-from autograph.runtime.export.preparation import Argument, prepared
+from autograph.runtime.export.preparation import prepared
 from autograph.runtime.export.refusals import Inexpressible, refusing_at
 from autograph.runtime.export.results import with_flat_results
 from autograph.runtime.export.target import Tensor

@@ -1,38 +1,24 @@
 """Copies a graph into the form that the lowering takes: one `return`, and no question about memory left."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from collections.abc import Sequence
 
-from autograph.runtime.export.buffers import Origins
-from autograph.runtime.export.refusals import Inexpressible, refusing_at
-from autograph.runtime.graph.builder import Builder, Operand, as_value
+from autograph.runtime.export.layouts import QUESTIONS, Argument, MemoryFolder
+from autograph.runtime.graph.builder import Builder, as_value
 from autograph.runtime.graph.dead_code import remove_dead_code
 from autograph.runtime.graph.ir import Block, Const, Graph, Node, Value
-from autograph.runtime.graph.ops import split_view
 from autograph.runtime.graph.rewrite import Rewriter, finish
-from autograph.runtime.graph.types import ScalarType, Type
+from autograph.runtime.graph.types import ScalarType
 from autograph.runtime.passes.masks import Masks
+from autograph.runtime.passes.overlapping import expand_exact_assignments
 from autograph.runtime.passes.sharing import Sharing
-
-
-class Argument(NamedTuple):
-    """What is assumed of a parameter."""
-
-    type: Type
-    strides: tuple[int, ...] | None = None  # unless it is C-contiguous
-    is_read_only: bool = False
-    number: int | None = None  # its value, if that is to be a constant
-
-
-def strided_params(graph: Graph, arguments: Sequence[Argument]) -> set[Value]:
-    return {param for param, each in zip(graph.body.params, arguments, strict=True) if each.strides}
 
 
 def prepared(graph: Graph, arguments: Sequence[Argument], target: str) -> Graph:
     graph = _copied(graph, arguments, _Simplifier(graph))
-    for question in ("stride", "writeable"):  # strides decide the branches that make views or copies
-        graph = _copied(graph, arguments, _MemoryFolder(graph, arguments, target, question))
+    expand_exact_assignments(graph)
+    for question in QUESTIONS:
+        graph = _copied(graph, arguments, MemoryFolder(graph, arguments, target, question))
     _branch_on_caught_checks(graph)
     if any(node.op == "compress" for node in graph.body.walk()):
         Sharing(graph).run()  # so that equal masks, and their counts, are one value
@@ -101,58 +87,3 @@ class _Simplifier(Rewriter):
                 array, mask = (b.emit("reshape", each, b.product(*b.dims(each))) for each in source.inputs[:2])
                 return b.emit("load", array, b.emit("reduce", mask, name="argmax", axes=(0,)))
         return super().operation(node, inputs)
-
-
-class _MemoryFolder(Rewriter):
-    """Answers `stride` or `writeable`, which a tensor has no notion of, as NumPy would."""
-
-    def __init__(self, graph: Graph, arguments: Sequence[Argument], target: str, question: str) -> None:
-        super().__init__(Builder(Block()))
-        self._arguments: Mapping[Value, Argument] = dict(zip(graph.body.params, arguments, strict=True))
-        self._origins = Origins(graph, strided_params(graph, arguments))
-        self._target, self._question = target, question
-
-    def operation(self, node: Node, inputs: list[Value]) -> Value | None:
-        with refusing_at(node.location, self._target):
-            if node.op == self._question == "stride":
-                return as_value(self._strides(node.inputs[0])[node.attrs["axis"]])
-            if node.op == self._question == "writeable":
-                return as_value(self._is_writeable(node.inputs[0]))
-        return super().operation(node, inputs)
-
-    def _strides(self, array: Value) -> Sequence[Operand]:
-        b, array = self.builder, self._origins.origin(array)
-        if self._origins.is_dense(array):
-            dims = b.dims(self[array])
-            return [b.product(array.dtype.itemsize, *dims[axis + 1 :]) for axis in range(len(dims))]
-        if array in self._arguments:
-            return self._arguments[array].strides or ()
-        if isinstance(array, Const):
-            return tuple(array.value.strides)
-        node = array.node
-        if node is None or node.op not in ("view", "part"):
-            raise Inexpressible("a result that depends on the layout that an array happens to have", "copy the array")
-        base = self._strides(node.inputs[0])
-        if node.op == "part":
-            return base
-        strides = []
-        for moved, step in zip(node.attrs["axes"], split_view(node.inputs[1:], node.attrs["axes"])[2], strict=True):
-            total = as_value(0)
-            for axis in moved:
-                total = b.add(total, b.product(self[step], base[axis]))
-            strides.append(total)
-        return strides
-
-    def _is_writeable(self, array: Value) -> bool:
-        if self._is_read_only(self._origins.origin(array)):
-            return False
-        if view := self._origins.view_node(array):
-            return self._is_writeable(view.inputs[0])
-        if any(map(self._is_read_only, self._origins.ancestors(array))):
-            raise Inexpressible("a write to an array that is read-only on some paths", "copy that array first")
-        return True
-
-    def _is_read_only(self, array: Value) -> bool:
-        if array in self._arguments:
-            return self._arguments[array].is_read_only
-        return isinstance(array, Const) or bool(array.node and array.node.attrs.get("readonly"))

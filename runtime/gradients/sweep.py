@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
-from autograph.runtime.gradients import ledger, limits, receivers
+from autograph.runtime.gradients import ledger, limits, overlaps, receivers
 from autograph.runtime.gradients.activity import Activity
 from autograph.runtime.gradients.memory import Memory
 from autograph.runtime.gradients.primals import NeedsUndoing
@@ -30,6 +30,7 @@ def differentiate(
 
     region = receivers.define_arrays(Region(body))
     receivers.bypass_single_sources(region, rules)
+    region = overlaps.spell_out_assignments(region)
     memory, activity = analyse(region)
     limits.check_program(region, memory, activity)
     region = limits.add_checks(region, memory, activity)

@@ -1,5 +1,9 @@
+import itertools
+
 import numpy as np
 import pytest
+
+import autograph as ag
 
 i64 = np.int64
 GRID = np.arange(20.0).reshape(4, 5)
@@ -114,3 +118,30 @@ def test_the_parts_of_a_complex_array(target):
         return z.T @ z, z.sum(axis=0), z[1].prod(), z[2, 2]
 
     target.check(twist, (GRID + 1j,))
+
+
+@pytest.mark.parametrize(("step", "other_step"), [(2, 1), (1, 2), (-1, -3), (-2, -1), (2, -1)])
+def test_an_overlapping_assignment_reads_what_numpy_has_overwritten(target, step, other_step):
+    def assign(x, start, other_start):
+        x[start::step][:5] = x[other_start::other_step][:5]
+
+    def shuffle(m, x, c):
+        for i in range(len(m)):
+            m[i] = m[:, 3 - i]
+        y = x if c else x + 1
+        y[::step][:3] = x[::other_step][:3]
+        return y
+
+    if target.name == "onnx":  # XLA would compile for each start
+        starts = map(np.int64, (12, 13, 16))
+        target.check(assign, *((np.arange(30.0), *pair) for pair in itertools.product(starts, repeat=2)))
+    target.check(shuffle, *((np.arange(16.0).reshape(4, 4), np.arange(8), c) for c in (np.True_, np.False_)))
+
+
+def test_an_assignment_that_may_overlap_by_the_path_is_refused(target):
+    def assign(x, c):
+        part = x[:4] if c else x[4:]
+        x[4::2] = part[:2]
+
+    with pytest.raises(ag.StagingError, match=f":{assign.__code__.co_firstlineno + 2}: .*overlap.*copy its source"):
+        target.run(assign, np.arange(8.0), np.True_)

@@ -183,3 +183,28 @@ def test_write_to_overlapping_arguments_is_refused():
     np.testing.assert_allclose(gradient(x, np.zeros(6)), 2 * X + 3 * np.eye(6)[1])
     with pytest.raises(ag.StagingError, match="shares memory"):
         gradient(x, x[:])
+
+
+def test_an_overlapping_assignment_reads_what_numpy_has_overwritten(check):
+    def shuffle(x):
+        m = np.outer(x[:4], np.sin(x[4:]))
+        for i in range(len(m)):
+            m[i] = m[:, 3 - i]
+        x[::2] = x[:4]
+        x[2:6] = x[::2]
+        x[::-2] = x[:3:-1]
+        return np.sum(np.cos(m) * np.arange(16).reshape(4, 4)) + x**2 @ np.arange(8)
+
+    check(shuffle, np.linspace(0.2, 1.5, 8), backends=["numpy", "native"])
+
+
+def test_an_overlapping_assignment_under_two_names_is_refused_when_it_matters(check):
+    def spread(x, c):
+        y = x * 2
+        source = y if c else x
+        y[::2] = source[:4]
+        return y @ y
+
+    check(spread, np.arange(8.0), np.False_)
+    with pytest.raises(ag.StagingError, match=f":{spread.__code__.co_firstlineno + 3}: .*overwritten.*copy"):
+        ag.grad(spread, backend="numpy")(np.arange(8.0), np.True_)
