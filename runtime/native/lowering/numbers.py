@@ -200,6 +200,10 @@ def _empty(frame: Frame, node: Node) -> None:
     storage.define_result(frame, node, [frame.index(size) for size in node.inputs])
 
 
+def _reserve(frame: Frame, node: Node) -> None:
+    storage.reserve(frame, node.attrs["dtype"], [frame.index(size) for size in node.inputs], node)
+
+
 def _address(frame: Frame, array: GraphValue, index: Sequence[GraphValue]) -> Value:
     return frame.array(array).address(frame.e, [frame.index(position) for position in index])
 
@@ -257,6 +261,6 @@ RULES: dict[str, Callable[[Frame, Node], None]] = {
     rule.__name__[1:]: rule
     for rule in (
         *(_map, _check, _view, _part, _reshape, _reclaim, _dim, _stride, _writeable, _overlaps),
-        *(_empty, _load, _store, _kernel, _matmul, _pack),
+        *(_empty, _reserve, _load, _store, _kernel, _matmul, _pack),
     )
 }

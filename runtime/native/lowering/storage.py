@@ -7,7 +7,7 @@ from autograph.runtime.graph.ir import Node
 from autograph.runtime.graph.types import MAX_SIZE, DType
 from autograph.runtime.native import ir
 from autograph.runtime.native.arrays import Array, constants, dense_strides
-from autograph.runtime.native.ir import I1, I64, PTR, Value
+from autograph.runtime.native.ir import I1, I64, PTR, Function, Value
 from autograph.runtime.native.kernels.access import clear, part_count
 from autograph.runtime.native.kernels.unrolled import MOST_LANES, MOST_SCALARS
 from autograph.runtime.native.lowering.frame import Frame
@@ -37,21 +37,35 @@ def on_stack(frame: Frame, dtype: DType, sizes: Sequence[Index]) -> Array:
     )
 
 
+def _out_of_memory(node: Node) -> Site:
+    return Site(node.location, MemoryError, "Unable to allocate an array")
+
+
 def new_block(frame: Frame, size: Index, node: Node) -> Value:
     """The caller must see that it is released."""
     block = frame.fn.call(blocks.ALLOCATE, PTR, [frame.context, as_value(size)])
-    frame.fail_unless(cpython.is_set(frame.fn, block), Site(node.location, MemoryError, "Unable to allocate an array"))
+    frame.fail_unless(cpython.is_set(frame.fn, block), _out_of_memory(node))
     return block
 
 
-def on_heap(frame: Frame, dtype: DType, sizes: Sequence[Index], node: Node) -> Array:
-    fn = frame.fn
+def reserve(frame: Frame, dtype: DType, sizes: Sequence[Index], node: Node) -> None:
+    size = as_value(_byte_count(frame.fn, dtype, sizes))
+    frame.fail_unless(frame.fn.call(blocks.HAS_ROOM, I1, [frame.context, size]), _out_of_memory(node))
+
+
+def _byte_count(fn: Function, dtype: DType, sizes: Sequence[Index]) -> Index:
+    """Unsigned, and above `MAX_SIZE` where the product would overflow."""
     size: Index = min(dtype.itemsize * math.prod(size for size in sizes if isinstance(size, int)), 2 * MAX_SIZE)
     for factor in sizes:
         if isinstance(factor, Value):
             both = fn.intrinsic("umul.with.overflow", factor, size, result="{i64, i1}")
             size = fn.select(fn.field(both, 1, I1), -1, fn.field(both, 0, I64))
-    block = new_block(frame, size, node)
+    return size
+
+
+def on_heap(frame: Frame, dtype: DType, sizes: Sequence[Index], node: Node) -> Array:
+    fn = frame.fn
+    block = new_block(frame, _byte_count(fn, dtype, sizes), node)
     strides = dense_strides(frame.e, sizes, dtype.itemsize)
     return Array(dtype, fn.offset(block, blocks.HEADER_BYTES), tuple(sizes), strides, dense=len(sizes), owner=block)
 

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from autograph.runtime.graph.types import MAX_SIZE
-from autograph.runtime.native.ir import I32, I64, NULL, PTR, VOID, Function, Module, Value, constant
+from autograph.runtime.native.ir import I1, I32, I64, NULL, PTR, VOID, Function, Module, Value, constant
 from autograph.runtime.native.support.calls import CONTEXT_BYTES, HAS_SPARES, SPARES, TAKE_GIL
 from autograph.runtime.native.support.cpython import decref, field, is_null, is_set, set_field
 
@@ -26,6 +26,7 @@ PINNED = 1 << 60  # the count of a header that is not to be freed
 CREATE = "autograph_create_block"
 DESTROY = "autograph_destroy_block"
 ALLOCATE = "autograph_allocate"
+HAS_ROOM = "autograph_has_room"
 RELEASE = "autograph_release"
 RELEASE_SLOTS = "autograph_release_slots"
 FREE_SPARES = "autograph_free_spares"
@@ -35,13 +36,16 @@ _LARGE = (CONTEXT_BYTES - SPARES) // 8 - 1  # the last list; each before it hold
 _SPARE_BYTES = 48 << 20
 _HUGE_PAGE_BYTES = 4 << 20
 _PAGE = 4096
+_BYTES_ALWAYS_FOUND = 1 << 20
 
 
 def define(module: Module) -> None:
     _create(module.function(CREATE, PTR, [I64]))
     _destroy(module.function(DESTROY, VOID, [PTR]))
     trim = module.helper("trim", PTR, [PTR, I64], _trim)
-    large = module.helper("allocate_large", PTR, [PTR, I64], lambda fn: _allocate_large(fn, trim), "noinline")
+    insist = module.helper("insist", PTR, [PTR, I64], lambda fn: _insist(fn, trim))
+    large = module.helper("allocate_large", PTR, [PTR, I64], lambda fn: _allocate_large(fn, trim, insist), "noinline")
+    _has_room(module.function(HAS_ROOM, I1, [PTR, I64]), insist)
     _allocate(module.function(ALLOCATE, PTR, [PTR, I64]), large)
     _release(module.function(RELEASE, VOID, [PTR, PTR]))
     _release_slots(module.function(RELEASE_SLOTS, VOID, [PTR, PTR, I64]))
@@ -55,7 +59,7 @@ def _spares(fn: Function, context: Value, size_class: Value | int) -> Value:
 def _bits(fn: Function, size: Value) -> Value:
     """Of the least power of two that is no less than `size`, nor than the smallest block."""
     below = fn.sub(fn.intrinsic("umax", size, 1 << _SMALLEST_BITS), 1)
-    return fn.sub(64, fn.call("llvm.ctlz.i64", I64, [below, constant("i1", False)]))
+    return fn.sub(64, fn.call("llvm.ctlz.i64", I64, [below, constant(I1, False)]))
 
 
 def _exchange_lasting(fn: Function, blocks: Value) -> Value:
@@ -117,6 +121,37 @@ def _trim(fn: Function) -> None:
     fn.ret(fn.load(PTR, first))
 
 
+def _insist(fn: Function, trim: Function) -> None:
+    """Creates a block, giving up the large spares if there is no room for both."""
+    context, capacity = fn.parameters
+    block = fn.call(CREATE, PTR, [capacity])
+    with fn.if_(is_set(fn, block), likely=True):
+        fn.ret(block)
+    spares = _spares(fn, context, _LARGE)
+    for blocks in (fn.load(PTR, spares), _exchange_lasting(fn, NULL)):
+        fn.call(trim, PTR, [blocks, constant(I64, 0)])
+    fn.store(NULL, spares)
+    fn.ret(fn.call(CREATE, PTR, [capacity]))
+
+
+def _has_room(fn: Function, insist: Function) -> None:
+    context, size = fn.parameters
+    with fn.if_(fn.icmp("ult", size, _BYTES_ALWAYS_FOUND), likely=True):
+        fn.ret(True)
+    block = fn.call(insist, PTR, [context, _large_capacity(fn, size)])
+    with fn.if_(is_null(fn, block)):
+        fn.ret(False)
+    fn.call(DESTROY, VOID, [block])
+    fn.ret(True)
+
+
+def _large_capacity(fn: Function, size: Value) -> Value:
+    """Rounded up by a sixteenth at most, so that an array that shrinks or grows slowly finds a block."""
+    size = fn.intrinsic("umin", size, 2 * MAX_SIZE)
+    grain = fn.binary("shl", 1, fn.sub(_bits(fn, size), 5))
+    return fn.and_(fn.add(size, fn.sub(grain, 1)), fn.sub(0, grain))
+
+
 def _take(fn: Function, block: Value, link: Value) -> None:
     fn.store(field(fn, block, _NEXT), link)
     set_field(fn, block, COUNT, 1)
@@ -136,21 +171,16 @@ def _allocate(fn: Function, large: Function) -> None:
     fn.ret(fn.call(CREATE, PTR, [fn.binary("shl", 1, bits)]))
 
 
-def _allocate_large(fn: Function, trim: Function) -> None:
+def _allocate_large(fn: Function, trim: Function, insist: Function) -> None:
     context, size = fn.parameters
-    with fn.if_(fn.icmp("ugt", size, MAX_SIZE)):
-        fn.ret(NULL)
-    # Rounded up by a sixteenth at most, so that an array that shrinks or grows slowly finds a block.
-    grain = fn.binary("shl", 1, fn.sub(_bits(fn, size), 5))
-    capacity = fn.and_(fn.add(size, fn.sub(grain, 1)), fn.sub(0, grain))
-    spares = _spares(fn, context, _LARGE)
+    capacity, spares = _large_capacity(fn, size), _spares(fn, context, _LARGE)
     with fn.if_(is_null(fn, fn.load(PTR, spares))):
         fn.store(_exchange_lasting(fn, NULL), spares)
         set_field(fn, context, HAS_SPARES, 1)
     with _each_block(fn, spares) as (block, link, _), fn.if_(fn.icmp("eq", field(fn, block, CAPACITY, I64), capacity)):
         _take(fn, block, link)
     fn.store(fn.call(trim, PTR, [fn.load(PTR, spares), constant(I64, _SPARE_BYTES)]), spares)
-    fn.ret(fn.call(CREATE, PTR, [capacity]))
+    fn.ret(fn.call(insist, PTR, [context, capacity]))
 
 
 def _release(fn: Function) -> None:
