@@ -1,15 +1,15 @@
 """Code that is called and not inlined: our longer rules, libm, and NumPy's own loops."""
 
 from collections.abc import Callable
-from functools import cache, partial
-from typing import Any, TypeVar, cast
+from functools import partial
+from typing import TypeVar, cast
 
 import numpy as np
 
 from autograph.runtime.native import ir
 from autograph.runtime.native.elementwise.expression import Complex, Lanes, Number, dtype_of, parts, where
+from autograph.runtime.native.inner_loops import inner_loop
 from autograph.runtime.native.ir import I64, PTR, Function, Value
-from autograph.runtime.native.ufunc_head import UfuncHead
 
 N = TypeVar("N", bound=Number)
 
@@ -87,7 +87,7 @@ def _numpy_loop(name: str, *operands: N) -> N:
     first, dtype = parts(like)[0], dtype_of(like)
     fn, width = first.fn, first.width
     symbol = f"autograph.loop.{name}.{dtype}"
-    loop, data = _loop_addresses(name, dtype)
+    loop, data = inner_loop(getattr(np, name), dtype)
     fn.module.bind(symbol, loop)
     if data:
         fn.module.bind(f"{symbol}.data", data)
@@ -119,12 +119,3 @@ def _interleaved(number: Number) -> Value:
     if width == 1:
         return fn.insert(fn.splat(real.value, 2), imag.value, 1)
     return fn.shuffle(real.value, imag.value, [lane + part for lane in range(width) for part in (0, width)])
-
-
-@cache
-def _loop_addresses(name: str, dtype: np.dtype[Any]) -> tuple[int, int | None]:
-    """The loop whose inputs and output are all `dtype`, and the data that it must be passed."""
-    ufunc = getattr(np, name)
-    index = ufunc.types.index(f"{dtype.char * ufunc.nin}->{dtype.char}")
-    head = UfuncHead.from_address(id(ufunc))
-    return head.functions[index], head.data[index] if head.data else None

@@ -9,11 +9,11 @@ from typing import Any
 
 import numpy as np
 
+from autograph.runtime.native.inner_loops import inner_loop
 from autograph.runtime.native.ir import I64, NULL, PTR, VOID, Value
 from autograph.runtime.native.matmul.indices import Condition, as_value
 from autograph.runtime.native.matmul.operands import Index, Product
 from autograph.runtime.native.matmul.vectors import VectorEmitter, parts_of
-from autograph.runtime.native.ufunc_head import UfuncHead
 
 # Below these, BLAS spends too much on packing, and leaves its threads spinning against ours for too little gain.
 _MIN_SIZE = 64
@@ -28,11 +28,7 @@ def _inner_loop(dtype: np.dtype[Any]) -> int | None:
     configuration: Any = np.show_config(mode="dicts")
     if dtype.char not in "fdFD" or not configuration.get("Build Dependencies", {}).get("blas", {}).get("found"):
         return None
-    ufunc = UfuncHead.from_address(id(np.matmul))
-    if (ufunc.nin, ufunc.nout, ufunc.ntypes) != (2, 1, np.matmul.ntypes):
-        return None
-    address: int | None = ufunc.functions[np.matmul.types.index(f"{dtype.char * 2}->{dtype.char}")]
-    return address
+    return inner_loop(np.matmul, dtype)[0]
 
 
 def is_large(e: VectorEmitter, p: Product) -> Condition:
