@@ -1,5 +1,7 @@
 """A unit of compilation: its functions, data and external names."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
