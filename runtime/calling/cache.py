@@ -32,7 +32,7 @@ BACKENDS = {
 
 MOST_TRACES = 32
 MOST_ENTRIES = 64
-MOST_LAYOUTS = 8  # for one trace; further calls share one entry that assumes nothing of layout
+MOST_LAYOUTS = 8  # for one trace; further calls share one entry for each order of the axes
 MOST_SPECIALISATIONS = 8
 _MOST_SAMPLES = 256
 _SECONDS_BEFORE_SPECIALISING = 0.02  # about what a compile costs; it doubles with each, to bound the waste
@@ -187,7 +187,7 @@ class Cache:
     def _variant_for(self, trace: Trace, objects: Sequence[Any]) -> linking.Variant:
         variant = linking.variant_for(trace, objects, is_exact=False)
         known = [entry.variant for entry in self._entries if entry.trace is trace]
-        return variant if variant in known or len(known) < MOST_LAYOUTS else linking.any_layout(trace)
+        return variant if variant in known or len(known) < MOST_LAYOUTS else linking.loosest_variant(trace, objects)
 
     def _entry_for(self, trace: Trace, variant: linking.Variant) -> _Entry:
         for entry in self._entries:

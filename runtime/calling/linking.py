@@ -5,14 +5,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from autograph.runtime.calling import ambient
+from autograph.runtime.calling import ambient, ordering
 from autograph.runtime.calling.writes import written_inputs
 from autograph.runtime.graph.builder import Builder, as_value
 from autograph.runtime.graph.dead_code import remove_dead_code
 from autograph.runtime.graph.ir import Graph, Node, Value
 from autograph.runtime.graph.ops import dense_axes
+from autograph.runtime.graph.orders import Depths, depths_of_real
 from autograph.runtime.graph.rewrite import Rewriter, finish
 from autograph.runtime.graph.types import INT, OBJECT, ArrayType, Type
+from autograph.runtime.passes.aliases import is_fresh
 from autograph.runtime.tracing.guards import GuardMiss
 from autograph.runtime.tracing.trace import Trace
 
@@ -24,6 +26,7 @@ class Layout(NamedTuple):
     dense: int = 0
     writeable: bool = False
     fixed: int | None = None  # the value of a Python int
+    depths: Depths | None = None  # an array's memory order, unless every input is C-contiguous
 
 
 class Variant(NamedTuple):
@@ -72,17 +75,32 @@ def can_specialise(trace: Trace, variant: Variant) -> bool:
     return has_open_size or any(variant.layouts[position].fixed is None for position in _sizing_inputs(trace))
 
 
-def any_layout(trace: Trace) -> Variant:
-    return Variant(tuple(Layout(each.type) for each in trace.inputs), is_disjoint=False)
+def _depths(trace: Trace, objects: Sequence[Any], positions: Sequence[int]) -> list[Depths | None]:
+    matters = positions and ordering.depends_on_order(trace.graph)
+    return [depths_of_real(real) if matters and i in positions else None for i, real in enumerate(objects)]
+
+
+def _with_several_axes(trace: Trace) -> list[int]:
+    return [position for position, param in enumerate(trace.graph.body.params) if len(param.shape) > 1]
+
+
+def loosest_variant(trace: Trace, objects: Sequence[Any]) -> Variant:
+    """It assumes only the order of each array's axes in memory, which the results follow."""
+    pairs = zip(trace.inputs, _depths(trace, objects, _with_several_axes(trace)), strict=True)
+    return Variant(tuple(Layout(each.type, depths=depths) for each, depths in pairs), is_disjoint=False)
 
 
 def variant_for(trace: Trace, objects: Sequence[Any], is_exact: bool) -> Variant:
     """`is_exact` also fixes the arrays' shapes, and the ints that decide sizes."""
     layouts, written, fixed = [], written_inputs(trace.graph), _sizing_inputs(trace) if is_exact else []
+    ordered = _with_several_axes(trace)
+    is_plain = all(objects[position].flags.c_contiguous for position in ordered)  # `dense` then implies the order
+    depths = _depths(trace, objects, () if is_plain else ordered)
     for position, (each, real) in enumerate(zip(trace.inputs, objects, strict=True)):
         if isinstance(each.type, ArrayType):
             type = ArrayType(each.type.dtype, real.shape) if is_exact else each.type
-            layouts.append(Layout(type, dense_axes(real), position in written and real.flags.writeable))
+            writeable = position in written and real.flags.writeable
+            layouts.append(Layout(type, dense_axes(real), writeable, depths=depths[position]))
         else:
             layouts.append(Layout(each.type, fixed=real if position in fixed else None))
     overlaps = any(np.may_share_memory(objects[first], objects[other]) for first, other in _pairs(trace, written))
@@ -90,6 +108,10 @@ def variant_for(trace: Trace, objects: Sequence[Any], is_exact: bool) -> Variant
 
 
 class _Linker(Rewriter):
+    def __init__(self, builder: Builder, orders: ordering.Orders) -> None:
+        super().__init__(builder)
+        self._orders = orders
+
     def miss_unless(self, holds: Value) -> None:
         b = self.builder
         b.branch(holds, list, lambda: b.terminate("return"))
@@ -99,7 +121,10 @@ class _Linker(Rewriter):
         if node.op == "check" and node.attrs["error"] is GuardMiss:
             self.miss_unless(inputs[0])
             return None
-        return super().operation(node, inputs)
+        b = self.builder
+        if node.op == "stride" and is_fresh(array := inputs[0]):
+            return b.product(array.dtype.itemsize, *b.dims(array)[node.attrs["axis"] + 1 :])
+        return self._orders.reordered(b, node, inputs) or super().operation(node, inputs)
 
 
 def link(trace: Trace, variant: Variant, checks_ambient_state: bool = False) -> Graph:
@@ -107,7 +132,8 @@ def link(trace: Trace, variant: Variant, checks_ambient_state: bool = False) -> 
     entry, written = Graph(trace.graph.name), written_inputs(trace.graph)
     entry.body.params = [Value(OBJECT) for _ in trace.guards.body.params]
     b = Builder(entry.body)
-    linker = _Linker(b)
+    pairs = zip(trace.graph.body.params, variant.layouts, strict=True)
+    linker = _Linker(b, ordering.Orders(trace.graph, {param: each.depths for param, each in pairs if each.depths}))
     if checks_ambient_state:
         linker.miss_unless(ambient.emit_may_run(b, entry.name))
     objects = linker.inline(trace.guards, entry.body.params)
@@ -120,6 +146,8 @@ def link(trace: Trace, variant: Variant, checks_ambient_state: bool = False) -> 
             is_separate = variant.is_disjoint and isinstance(layout.type, ArrayType)
             region = (position + 1 if position in written else 0) if is_separate else None
             real = b.emit("unbox", real, **attrs, region=region)
+        if layout.depths:
+            linker.miss_unless(b.all(*ordering.depth_tests(b, real, layout.depths)))
         if layout.writeable:
             linker.miss_unless(b.emit("writeable", real))
         if layout.fixed is not None:

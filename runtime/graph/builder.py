@@ -181,6 +181,13 @@ class Builder:
         moved = tuple(axis[0] for axis in axes)
         return self.emit("view", array, *offsets, *sizes, *steps, axes=moved, readonly=readonly)
 
+    def transposed(self, array: Value, order: Sequence[int]) -> Value:
+        """The array itself if the order changes nothing. A scalar stays as it is."""
+        if not array.is_array or list(order) == sorted(order):
+            return array
+        sizes = self.dims(array)
+        return self.view(array, [0] * len(sizes), [((axis,), sizes[axis], 1) for axis in order])
+
     def check(self, holds: Operand, error: type[Exception], message: str, *details: Operand) -> None:
         holds = self.refined(as_value(holds))
         if not (isinstance(holds, Const) and holds.value):

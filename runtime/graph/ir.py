@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 import shutil
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from autograph.runtime.errors import Location
 from autograph.runtime.graph.types import ArrayType, DType, ObjectType, Type
@@ -58,8 +58,22 @@ class Undefined(Value):
     __slots__ = ()
 
 
+class Following(NamedTuple):
+    """Says of a node that NumPy would lay out its result in the memory order of other arrays.
+
+    Attributes:
+        models: Those arrays, all of one rank.
+        axes: For each axis of the result, the models' axis that it stands for.
+        only_fortran: Whether any order but Fortran's counts as C order.
+    """
+
+    models: Sequence[Value]
+    axes: Sequence[int]
+    only_fortran: bool = False
+
+
 class Node:
-    __slots__ = ("attrs", "blocks", "inputs", "location", "op", "outputs")
+    __slots__ = ("attrs", "blocks", "following", "inputs", "location", "op", "outputs")
 
     def __init__(
         self,
@@ -74,6 +88,7 @@ class Node:
         self.location = location
         self.outputs: list[Value] = []
         self.blocks: list[Block] = []
+        self.following: Following | None = None
 
     def add_output(self, type: Type) -> Value:
         self.outputs.append(Value(type, self))

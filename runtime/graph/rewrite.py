@@ -26,7 +26,11 @@ class Rewriter:
         """Emits the copy of a node that is in `OPS`."""
         b = self.builder
         if node.op != "check":
-            return b.emit(node.op, *inputs, **node.attrs)
+            result = b.emit(node.op, *inputs, **node.attrs)
+            if node.following and result.node:
+                models = [self.values.get(model, model) for model in node.following.models]
+                result.node.following = node.following._replace(models=models)
+            return result
         b.check(inputs[0], node.attrs["error"], node.attrs["message"], *inputs[1:])
         if isinstance(inputs[0], Const) and not inputs[0].value:
             b.terminate("unreachable")  # what follows may not even have consistent shapes

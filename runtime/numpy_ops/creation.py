@@ -25,21 +25,22 @@ def _dtype_or(dtype: Any, default: DType) -> DType:
     return default if dtype is None else ops.native_dtype(dtype)
 
 
-def _allocate(fill: int | None, sizes: Sequence[Value], dtype: DType, order: layout.Order) -> Array:
-    b, stored = builder(), [sizes[axis] for axis in order]
+def _allocate(fill: int | None, sizes: Sequence[Value], dtype: DType, order: Any, model: Value | None = None) -> Array:
+    axes, models = layout.requested(order, len(sizes), model)
+    b, stored = builder(), [sizes[axis] for axis in axes]
     array = b.emit("empty", *stored, dtype=dtype) if fill is None else b.emit("fill", scalar(fill, dtype), *stored)
-    return Array(layout.restored(array, order))
+    return Array(layout.restored(array, axes, models))
 
 
 def _new(fill: int | None, shape: Any, dtype: Any = None, order: Any = "C") -> Array:
     wanted, sizes = _dtype_or(dtype, FLOAT.dtype), ops.new_sizes(shape)
-    return _allocate(fill, sizes, wanted, layout.requested(order, len(sizes)))
+    return _allocate(fill, sizes, wanted, order)
 
 
 def _new_like(fill: int | None, a: Any, dtype: Any = None, order: Any = "K", *, shape: Any = None) -> Array:
     model = ops.numeric(a).value
     sizes = builder().dims(model) if shape is None else ops.new_sizes(shape)
-    return _allocate(fill, sizes, _dtype_or(dtype, model.dtype), layout.requested(order, len(sizes), model))
+    return _allocate(fill, sizes, _dtype_or(dtype, model.dtype), order, model)
 
 
 for _fill, _makers, _like in (

@@ -7,7 +7,7 @@ import numpy as np
 from autograph.runtime.graph.builder import Operand, as_value
 from autograph.runtime.graph.ir import Const, Value
 from autograph.runtime.graph.types import BOOL, INT, DType
-from autograph.runtime.numpy_ops import creation, real_sequences
+from autograph.runtime.numpy_ops import creation, layout, real_sequences
 from autograph.runtime.numpy_ops import operands as ops
 from autograph.runtime.numpy_ops.ufuncs import any_true
 from autograph.runtime.python_ops.numbers import float_to_int
@@ -107,7 +107,7 @@ def _out_of_bounds(axis: int) -> str:
 def checked_indices(indices: Value, size: Value, axis: int) -> Value:
     """In range and non-negative."""
     b = builder()
-    indices = b.cast(indices, INT.dtype)
+    indices = layout.cast(indices, INT.dtype)
     is_bad = b.map("logical_or", b.less(indices, b.subtract(0, size)), b.at_most(size, indices))
 
     def report() -> None:
@@ -116,7 +116,7 @@ def checked_indices(indices: Value, size: Value, axis: int) -> Value:
         b.terminate("unreachable")
 
     b.branch(any_true(is_bad), report)
-    return b.where(b.less(indices, 0), b.map("add", indices, size), indices)
+    return layout.in_order(lambda each: b.where(b.less(each, 0), b.map("add", each, size), each), [indices])
 
 
 def count_true(mask: Value) -> Value:
@@ -208,7 +208,7 @@ def get_item(a: Array, key: Any, /) -> Any:
         return wrap(b.emit("load", array, *chosen.offsets))
     if not chosen.indices:
         return Array(chosen.view())
-    return Array(ops.transposed(b.emit("gather", chosen.view(), *chosen.indices), chosen.order()))
+    return Array(b.transposed(layout.gather(chosen.view(), chosen.indices), chosen.order()))
 
 
 def stored(source: Any, dtype: DType) -> Value:
@@ -253,7 +253,7 @@ def scatter(chosen: Selection, value: Value, combine: str | None) -> None:
     sizes = b.dims(chosen.indices[0]) + b.dims(target)[len(chosen.indices) :]
     if value.is_array:
         value = ops.stretched_to(value, [sizes[axis] for axis in order], _BAD_SOURCE)
-        value = ops.transposed(value, [order.index(axis) for axis in range(len(order))])
+        value = b.transposed(value, [order.index(axis) for axis in range(len(order))])
     else:
         value = b.emit("fill", value, *sizes)
     b.emit("scatter", target, value, *chosen.indices, combine=combine)

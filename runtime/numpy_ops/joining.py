@@ -7,8 +7,8 @@ import numpy as np
 
 from autograph.runtime.graph.builder import Operand
 from autograph.runtime.graph.types import ArrayType, DType
+from autograph.runtime.numpy_ops import layout, real_sequences
 from autograph.runtime.numpy_ops import operands as ops
-from autograph.runtime.numpy_ops import real_sequences
 from autograph.runtime.numpy_ops.composing import array_of, flat
 from autograph.runtime.numpy_ops.ufuncs import Operands, by_weakness
 from autograph.runtime.tracing import boxing, calls, constants, exceptions, host, kinds, unpacking
@@ -74,7 +74,8 @@ def concatenate(arrays: Any, /, axis: Any = 0) -> Any:
         b.check(b.all(*same), ValueError, message)
         sizes[along] = b.add(sizes[along], b.dims(piece)[along])
     dtype = ops.native_dtype(np.result_type(*(piece.dtype for piece in pieces)))
-    joined = b.emit("empty", *sizes, dtype=dtype)
+    order = layout.shared_order(pieces)
+    joined = layout.restored(b.emit("empty", *(sizes[axis] for axis in order), dtype=dtype), order, pieces)
     offsets: list[Operand] = [0] * rank
     for piece in pieces:
         b.emit("assign", b.view(joined, offsets, ops.axes_of(piece)), b.cast(piece, dtype))

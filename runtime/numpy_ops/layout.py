@@ -1,76 +1,82 @@
-"""Memory order. The graph's fresh arrays are C-contiguous, while NumPy's follow the order of their operands.
+"""Lays out results as NumPy does, in the order of their operands.
 
-Where that order is known while tracing, we compute the transposed problem and transpose its result back.
+What is known of that order while tracing is used at once. Each such node also records what it follows, so that
+`calling/ordering.py` can finish the work when the order of the inputs is known.
 """
 
-import functools
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from autograph.runtime.graph.ir import Value
+from autograph.runtime.graph import orders
+from autograph.runtime.graph.ir import Following, Value
+from autograph.runtime.graph.orders import Order
 from autograph.runtime.graph.types import DType
-from autograph.runtime.numpy_ops import operands as ops
 from autograph.runtime.tracing import constants
-from autograph.runtime.tracing.context import NotNative, builder
-
-Order = Sequence[int]
-"""Axes, from the one with the largest stride to the one with the smallest."""
-
-
-def _depths(array: Value) -> list[int | None]:
-    """For each axis, a number that is larger where the stride is smaller; `None` if it takes no steps."""
-    node = array.node
-    if node and node.op == "part":
-        return _depths(node.inputs[0])
-    depths: list[int | None] = list(range(len(array.shape)))
-    if node and node.op == "view":
-        below = _depths(node.inputs[0])
-        moved = [[depth for axis in axes if (depth := below[axis]) is not None] for axes in node.attrs["axes"]]
-        depths = [min(each, default=None) for each in moved]
-    return [None if size == 1 else depth for size, depth in zip(array.shape, depths, strict=True)]
+from autograph.runtime.tracing.context import NotNative, builder, current
+from autograph.runtime.tracing.registry import primitive
+from autograph.runtime.tracing.values import Array
 
 
-def shared_order(operands: Sequence[Value]) -> Order:
-    """NumPy's order 'K' for operands of one shape: where they disagree, C order wins."""
-    depths = [_depths(each) for each in operands if each.is_array]
-    inner_first: list[int] = []
-    for axis in reversed(range(len(depths[0]) if depths else 0)):
-        place = len(inner_first)
-        for earlier in reversed(range(place)):
-            pairs = [(each[axis], each[inner_first[earlier]]) for each in depths]
-            votes = [own > other for own, other in pairs if own is not None and other is not None]
-            if not all(votes):
-                break
-            place = earlier if votes else place
-        inner_first.insert(place, axis)
-    return inner_first[::-1]
+def shared_order(models: Sequence[Value]) -> Order:
+    return orders.shared_order([orders.depths_of(each) for each in models])
 
 
-def restored(array: Value, order: Order) -> Value:
-    """The reverse of transposing by `order`."""
-    return ops.transposed(array, [order.index(axis) for axis in range(len(order))])
+def _can_follow(array: Value) -> bool:
+    # A gradient is built on the graph as traced, and relies on which of its reshapes are views.
+    return len(array.shape) > 1 and current().interceptor is None
 
 
-def in_order(compute: Callable[..., Value], operands: Sequence[Value], order: Order | None = None) -> Value:
+def restored(made: Value, order: Order, models: Sequence[Value]) -> Value:
+    """Transposes back a new array, whose axes stand for the models' axes in `order`."""
+    if made.node and models and _can_follow(models[0]):
+        made.node.following = Following(models, order)
+    return builder().transposed(made, orders.positions(order))
+
+
+def gather(array: Value, indices: Sequence[Value]) -> Value:
+    made = builder().emit("gather", array, *indices)
+    if made.node and _can_follow(made):
+        made.node.following = Following(indices, ())
+    return made
+
+
+def in_order(compute: Callable[..., Value], operands: Sequence[Value]) -> Value:
     """An elementwise computation on scalars and arrays of one shape."""
-    order = shared_order(operands) if order is None else order
-    return restored(compute(*(ops.transposed(each, order) if each.is_array else each for each in operands)), order)
+    models = [each for each in operands if each.is_array]
+    order = shared_order(models)
+    return restored(compute(*(builder().transposed(each, order) for each in operands)), order, models)
 
 
-def requested(order: Any, rank: int, model: Value | None = None) -> Order:
-    """What an `order` argument asks for."""
+def reduce(array: Value, name: str, axes: Sequence[int]) -> Value:
+    return restored(*orders.reduce_in_order(builder(), array, shared_order([array]), name, axes), [array])
+
+
+def requested(order: Any, rank: int, model: Value | None = None) -> tuple[Order, list[Value]]:
+    """What an `order` argument asks for, and the models that this follows."""
     letter = constants.static(order, "`order`")
     if letter in ("K", None) and model is not None and len(model.shape) == rank:
-        return shared_order([model])
+        return shared_order([model]), [model]
     if letter not in ("C", "F", None) and (letter != "K" or model is None):
         raise NotNative("in this order")
-    return range(rank)[:: -1 if letter == "F" else 1]
+    return range(rank)[:: -1 if letter == "F" else 1], []
 
 
 def copy(value: Value, dtype: DType, order: Any = "K") -> Value:
-    converted = functools.partial(builder().map, "cast", dtype=dtype)
-    return in_order(converted, [value], requested(order, len(value.shape), value))
+    b, (axes, models) = builder(), requested(order, len(value.shape), value)
+    return restored(b.map("cast", b.transposed(value, axes), dtype=dtype), axes, models)
 
 
 def cast(value: Value, dtype: DType) -> Value:
     return value if value.dtype == dtype else copy(value, dtype)
+
+
+@primitive()
+def ordered_like(result: Array, model: Array, only_fortran: bool = False) -> Array:
+    """For a composite's fresh, C-contiguous result, which is copied only if the model has another order."""
+    if not _can_follow(model.value):
+        return result
+    b = builder()
+    same = b.emit("reshape", result.value, *b.dims(result.value))
+    assert same.node
+    same.node.following = Following([model.value], range(len(same.shape)), only_fortran)
+    return Array(same)

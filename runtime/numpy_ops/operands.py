@@ -124,11 +124,6 @@ def rearranged(array: Value, axes: Sequence[Axis], readonly: bool = False) -> Va
     return builder().view(array, [0] * len(array.shape), axes, readonly)
 
 
-def transposed(array: Value, order: Sequence[int]) -> Value:
-    axes = axes_of(array)
-    return array if list(order) == list(range(len(axes))) else rearranged(array, [axes[axis] for axis in order])
-
-
 def shape_text(rank: int) -> str:
     return "({},)" if rank == 1 else f"({','.join(['{}'] * rank)})"
 

@@ -9,6 +9,7 @@ from autograph.runtime.graph.builder import as_value
 from autograph.runtime.numpy_ops import operands as ops
 from autograph.runtime.numpy_ops import shapes
 from autograph.runtime.numpy_ops.composing import along, array_of, at_axis, check, flat, fresh
+from autograph.runtime.numpy_ops.layout import ordered_like
 from autograph.runtime.tracing import calls, constants, containers, items, unpacking
 from autograph.runtime.tracing.context import NotNative, builder
 from autograph.runtime.tracing.registry import composite, primitive
@@ -113,7 +114,7 @@ def pad(array: Any, pad_width: Any, mode: Any = "constant", *, constant_values: 
     b.emit("assign", b.view(padded.value, [each[0] for each in widths], ops.axes_of(source.value)), source.value)
     for axis, length in enumerate(lengths if mode != "constant" else ()):
         calls.call(_fill_margins, [padded, axis, python_int(widths[axis][0]), python_int(length), mode])
-    return padded
+    return ordered_like(padded, source, only_fortran=True)
 
 
 def _split(is_exact: bool, ary: Any, indices_or_sections: Any, axis: Any) -> Any:
@@ -156,7 +157,10 @@ def delete(arr: Any, obj: Any, axis: Any = None) -> Any:
         ops.decline("unless the positions are integers")
     keep = np.ones(arr.shape[axis], bool)
     keep[obj if isinstance(obj, slice) else array_of(obj)] = False
-    return np.take(arr, np.nonzero(keep)[0], axis)
+    kept = np.nonzero(keep)[0]
+    if isinstance(obj, slice) or np.ndim(obj) == 0:
+        return ordered_like(np.take(arr, kept, axis), arr, only_fortran=True)
+    return arr[at_axis(axis, kept)]
 
 
 @composite(np.flipud)

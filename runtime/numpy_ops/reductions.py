@@ -72,7 +72,7 @@ def reduce(
         return _with_kept_axes(ops.numeric(folded).value, source, axes, keepdims)
 
     def reduced() -> list[Value]:
-        total = _in_memory_order(values, name, axes) if axes else layout.copy(values, dtype)
+        total = layout.reduce(values, name, axes) if axes else layout.copy(values, dtype)
         return [total if start is None else b.map(name, start, total)]
 
     def only_start() -> list[Value]:
@@ -82,14 +82,6 @@ def reduce(
 
     (total,) = reduced() if start is None else b.branch(b.less(0, count), reduced, only_start)
     return _with_kept_axes(total, source, axes, keepdims)
-
-
-def _in_memory_order(values: Value, name: str, axes: tuple[int, ...]) -> Value:
-    order = layout.shared_order([values])
-    kept = [axis for axis in order if axis not in axes]
-    moved = tuple(position for position, axis in enumerate(order) if axis in axes)
-    total = builder().emit("reduce", ops.transposed(values, order), name=name, axes=moved)
-    return layout.restored(total, [sorted(kept).index(axis) for axis in kept])
 
 
 def _fold(ufunc: np.ufunc, rows: Any, start: Any) -> Any:

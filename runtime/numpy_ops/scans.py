@@ -6,6 +6,7 @@ import numpy as np
 
 from autograph.runtime.numpy_ops import operands as ops
 from autograph.runtime.numpy_ops.composing import along, around, array_of, at_axis, check, flat, fresh, known
+from autograph.runtime.numpy_ops.layout import ordered_like
 from autograph.runtime.numpy_ops.reductions import reduction_dtype
 from autograph.runtime.tracing.registry import composite
 
@@ -30,7 +31,7 @@ def accumulate(ufunc: np.ufunc, array: Any, axis: int = 0, dtype: Any = None) ->
             for index in range(1, lanes.shape[1]):
                 for inner in range(lanes.shape[2]):
                     lanes[outer, index, inner] = ufunc(lanes[outer, index - 1, inner], lanes[outer, index, inner])
-    return totals
+    return ordered_like(totals, array)
 
 
 @composite(np.cumsum, np.ndarray.cumsum)

@@ -31,7 +31,9 @@ def take(a: Any, indices: Any, axis: Any = None, *, mode: str = "raise") -> Any:
     elif mode != "raise":
         ops.decline("with this `mode`")
     taken = a[at_axis(axis, indices)]
-    return fresh(taken) if taken.ndim and (axis or not indices.ndim) else taken
+    if taken.ndim and (axis or not indices.ndim):
+        return fresh(taken)
+    return np.ascontiguousarray(taken) if taken.ndim else taken
 
 
 @primitive()
@@ -147,4 +149,5 @@ def _operands(sequence: Any) -> tuple[Any, ...]:
 def select(condlist: Any, choicelist: Any, default: Any = 0) -> Any:
     conditions, choices, default = members_of(condlist), _operands(choicelist), ops.operand(default)
     check(len(conditions) == len(choices), ValueError, "list of cases must be same length as list of conditions")
-    return _first_that_holds(conditions, choices, default, np.result_type(*choices, default))
+    chosen = _first_that_holds(conditions, choices, default, np.result_type(*choices, default))
+    return np.ascontiguousarray(chosen) if chosen.ndim else chosen

@@ -8,6 +8,7 @@ from autograph.runtime.graph.builder import as_value
 from autograph.runtime.graph.ir import Const, Value
 from autograph.runtime.graph.types import PYTHON_TYPE_OF
 from autograph.runtime.numpy_ops import operands as ops
+from autograph.runtime.passes.aliases import is_fresh
 from autograph.runtime.tracing import constants, exceptions, items
 from autograph.runtime.tracing.context import NotNative, builder
 from autograph.runtime.tracing.registry import composite, primitive
@@ -119,13 +120,14 @@ def reshape_method(a: Any, first: Any, /, *rest: Any) -> Any:
 @primitive(np.ravel, np.ndarray.ravel)
 def ravel(a: Any) -> Any:
     """A view only of a C-contiguous array, where `reshape` would also view some others."""
-    b, array = builder(), contiguous(ops.as_array(a))
+    b, array = builder(), ops.as_array(a)
+    array = array if is_fresh(array) else contiguous(array)  # in another order, `reshape` copies a fresh array too
     return Array(reshaped(array, [b.product(*b.dims(array))]))
 
 
 def contiguous(array: Value) -> Value:
     b = builder()
-    if array.node and array.node.op in ("map", "empty", "fill", "iota", "gather", "compress", "reduce", "matmul"):
+    if is_fresh(array) and not (array.node and array.node.following):
         return array
     expected, is_dense = as_value(array.dtype.itemsize), as_value(True)
     for axis, size in reversed(list(enumerate(b.dims(array)))):

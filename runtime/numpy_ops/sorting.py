@@ -16,6 +16,7 @@ from autograph.runtime.numpy_ops.composing import (
     fresh,
     known,
 )
+from autograph.runtime.numpy_ops.layout import ordered_like
 from autograph.runtime.tracing.registry import composite
 
 _ALWAYS_SHORT = 8
@@ -68,9 +69,10 @@ def sort(a: Any, axis: Any = -1, kind: Any = None, *, stable: Any = None) -> Any
     keys = fresh(a)
     # Only NumPy knows how its unstable sort orders -0.0 and 0.0.
     if is_long(a, axis) or (a.dtype.kind == "f" and not is_stable and np.any((a == 0) & np.signbit(a))):
-        return ask_numpy(keys, np.sort, fresh(a), axis, kind, stable=stable)
-    _insertion_sort(keys, axis, None)
-    return keys
+        keys = ask_numpy(keys, np.sort, fresh(a), axis, kind, stable=stable)
+    else:
+        _insertion_sort(keys, axis, None)
+    return ordered_like(keys, a)
 
 
 @composite(np.ndarray.sort)
@@ -133,7 +135,7 @@ def isin(element: Any, test_elements: Any, *, invert: bool = False) -> Any:
     decline_if_certain(len(tests) > _MOST_COMPARISONS**0.5, "at this size, where NumPy is faster")
     if len(tests) > _MOST_COMPARISONS**0.5:
         return ask_numpy(np.empty(element.shape, bool), np.isin, element, tests, invert=invert)
-    return np.asarray(np.any(element[..., None] == tests, -1) != invert)
+    return np.asarray(np.any(flat(element)[:, None] == tests, -1) != invert).reshape(element.shape)
 
 
 def _interpolate(x: Any, xp: Any, fp: Any, left: Any, right: Any) -> Any:

@@ -204,11 +204,9 @@ def clip(a: Any, a_min: Any = None, a_max: Any = None, out: Any = None, *, min: 
 
 def _scalar_of(cls: type[np.generic], value: Any = 0, /) -> Any:
     operand = ops.numeric(value)
-    return (
-        ops.result(ops.convert(operand, np.dtype(cls)))
-        if operand.value.dtype != cls or not operand.value.shape
-        else operand
-    )
+    if operand.value.shape:
+        return wrap(layout.cast(operand.value, np.dtype(cls)))
+    return ops.result(ops.convert(operand, np.dtype(cls)))
 
 
 for _code in "? i1 i2 i4 i8 u1 u2 u4 u8 f4 f8 c8 c16".split():

@@ -38,6 +38,8 @@ def inputs_of(dtype, flavour):
             array = np.where(rng.random(shape) < 0.35, rng.choice(np.array(edge_values(dtype), dtype), shape), array)
         if flavour == "strided" and shape:
             array = np.repeat(array, 2, -1)[..., ::-2]
+        if flavour == "fortran":
+            array = np.array(array, order="F")
         return array[..., :0] if flavour == "empty" and shape else array
 
     inputs = {name: sample(shape) for name, shape in SHAPES.items()}
@@ -68,6 +70,7 @@ def test_agrees_with_numpy(group, backend, sizes, dtype, tmp_path):
     lines, examples = GROUPS[group], inputs_of(np.dtype(dtype), "plain")
     plain = function_of(lines, examples, tmp_path)
     flavours = ["plain", "edges"] + ["strided"] * (backend == "numpy" or sizes == "run-time")
+    flavours += ["fortran"] * (backend == "numpy")
     if sizes == "run-time":
         examples |= {name: ag.ArraySpec((None,) * examples[name].ndim, examples[name].dtype) for name in "vwmnt"}
         examples["mask"] = ag.ArraySpec((None,), bool)

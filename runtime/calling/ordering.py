@@ -1,0 +1,131 @@
+"""Gives each array of a graph the memory order that NumPy would, once the order of the inputs is known.
+
+A trace takes its inputs, and what comes out of its branches and loops, to be in C order. So one trace serves any.
+"""
+
+import contextlib
+import itertools
+import math
+from collections.abc import Iterator, Mapping, Sequence
+
+import numpy as np
+
+from autograph.runtime.graph.builder import Builder
+from autograph.runtime.graph.ir import Graph, Node, Undefined, Value
+from autograph.runtime.graph.orders import (
+    Depths,
+    Order,
+    depths_of,
+    depths_of_real,
+    positions,
+    reduce_in_order,
+    shared_order,
+)
+from autograph.runtime.passes.aliases import transfers
+
+
+def depends_on_order(graph: Graph) -> bool:
+    return any(node.following for node in graph.body.walk())
+
+
+def depth_tests(b: Builder, array: Value, depths: Depths) -> Iterator[Value]:
+    """They all hold if the array has these depths."""
+    strides = (b.map("absolute", b.emit("stride", array, axis=axis)) for axis in range(len(depths)))
+    steps = [b.where(b.equal(size, 1), 0, stride) for size, stride in zip(b.dims(array), strides, strict=True)]
+    yield from ((b.equal if depth is None else b.less)(0, step) for depth, step in zip(depths, steps, strict=True))
+    moving = sorted((depth, axis) for axis, depth in enumerate(depths) if depth is not None)
+    for (outer_depth, outer), (inner_depth, inner) in itertools.pairwise(moving):
+        yield (b.equal if outer_depth == inner_depth else b.less)(steps[inner], steps[outer])
+
+
+class Orders:
+    """Where paths bring arrays of different orders together, C order wins."""
+
+    def __init__(self, graph: Graph, given: Mapping[Value, Depths]) -> None:
+        self._received = dict(given)
+        self._made: dict[Value, Depths | None] = {}
+        while self._spread(graph):
+            self._made.clear()
+
+    def _spread(self, graph: Graph) -> bool:
+        """Whether an order changed that may already have been used."""
+        changed = False
+        for node in graph.body.walk():
+            for value, receiver in transfers(node):
+                if len(receiver.shape) > 1 and not isinstance(value, Undefined):
+                    new = self._depths(value)
+                    if (old := self._received.setdefault(receiver, new)) != new:
+                        self._received[receiver] = positions(shared_order([old, new]))
+                        changed |= self._received[receiver] != old
+            if node.following:
+                self._depths(node.outputs[0])  # in program order, so that the recursion stays shallow
+        return changed
+
+    def _depths(self, array: Value) -> Depths:
+        return depths_of(array, self._of_base)
+
+    def _of_base(self, array: Value) -> Depths | None:
+        if array in self._received or not array.node:
+            return self._received.get(array)
+        if array not in self._made:
+            if array.node.following:
+                self._made[array] = positions(self._order_of(array.node))
+            elif array.node.op == "reshape":
+                self._made[array] = self._reshaped(array.node.inputs[0], array)
+        return self._made.get(array)
+
+    def _reshaped(self, source: Value, result: Value) -> Depths | None:
+        """A reshape that only splits axes, or joins neighbours in memory, is a view. NumPy says which, of a dummy."""
+        depths = positions(self._shared([source]))
+        sizes, wanted = ([size for size in each.shape if size] for each in (source, result))
+        if _is_plain(depths) or (len(sizes), len(wanted)) != (len(source.shape), len(result.shape)):
+            return None
+        stored = [sizes[axis] for axis in positions(depths)]
+        strides = [math.prod(stored[depth + 1 :]) for depth in depths]
+        dummy = np.lib.stride_tricks.as_strided(np.empty(0, np.int8), sizes, strides)
+        with contextlib.suppress(ValueError):
+            return depths_of_real(np.reshape(dummy, wanted, copy=False))
+        return None
+
+    def _order_of(self, node: Node) -> Order:
+        assert node.following
+        models, axes, only_fortran = node.following
+        if node.op == "gather":  # the indices' axes come first, then those that they leave
+            count, rank = len(node.inputs) - 1, len(node.inputs[1].shape)
+            rest = [axis - count + rank for axis in self._shared(node.inputs[:1]) if axis >= count]
+            return [*(range(rank) if rest else self._shared(models)), *rest]
+        order = [axes.index(axis) for axis in self._shared(models) if axis in axes]
+        return sorted(order) if only_fortran and not _is_plain(order[::-1]) else order
+
+    def _shared(self, arrays: Sequence[Value]) -> Order:
+        return shared_order([self._depths(each) for each in arrays])
+
+    def reordered(self, b: Builder, node: Node, inputs: Sequence[Value]) -> Value | None:
+        """The copy of a node, in memory order; or `None` if the node is right as it is."""
+        if node.op == "assign":
+            order = self._shared(node.inputs[:1])
+            return None if _is_plain(order) else b.emit("assign", *(b.transposed(each, order) for each in inputs))
+        if not node.following:
+            return None
+        order = self._shared(node.inputs[:1]) if node.op == "reduce" else self._order_of(node)
+        if _is_plain(order):
+            return inputs[0] if node.op == "reshape" else None
+        if node.op == "reduce":
+            made, order = reduce_in_order(b, inputs[0], order, **node.attrs)
+        elif node.op == "reshape":
+            made = b.copy(b.transposed(inputs[0], order))
+        elif node.op == "gather":
+            array, *indices = inputs
+            count, rank = len(indices), len(indices[0].shape)
+            array = b.transposed(array, [*range(count), *(axis - rank + count for axis in order[rank:])])
+            made = b.emit("gather", array, *(b.transposed(each, order[:rank]) for each in indices))
+        elif node.op == "map":
+            made = b.emit("map", *(b.transposed(each, order) for each in inputs), **node.attrs)
+        else:
+            filler, sizes = inputs[: -len(order)], inputs[-len(order) :]
+            made = b.emit(node.op, *filler, *(sizes[axis] for axis in order), **node.attrs)
+        return b.transposed(made, positions(order))
+
+
+def _is_plain(order: Order) -> bool:
+    return list(order) == sorted(order)
