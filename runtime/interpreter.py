@@ -8,6 +8,7 @@ import numpy as np
 from autograph.runtime.graph.ir import Block, Const, Graph, Node, Undefined, Value
 from autograph.runtime.graph.ops import OPS
 from autograph.runtime.graph.types import ScalarType
+from autograph.runtime.signals import GATE, gated
 from autograph.runtime.tracebacks import add_location
 
 _Jump = tuple[Node, list[Any]]
@@ -34,9 +35,11 @@ def compile_entry(graph: Graph, otherwise: Callable[..., Any]) -> Callable[..., 
     A call with keywords, with another number of arguments, or for which the graph returns nothing, goes to
     `otherwise`.
     """
+    has_try = any(node.op == "try" for each in graph.with_callees() for node in each.body.walk())
+    run = gated()(run_graph) if has_try else run_graph
 
     def entry(*args: Any, **kwargs: Any) -> Any:
-        if not kwargs and len(args) == len(graph.body.params) and (results := run_graph(graph, args)):
+        if not kwargs and len(args) == len(graph.body.params) and (results := run(graph, args)):
             return results[0]
         return otherwise(*args, **kwargs)
 
@@ -49,12 +52,17 @@ def _run_block(block: Block, arguments: Sequence[Any], values: _Values) -> _Jump
     for node in block.nodes:
         inputs = [values[value] for value in node.inputs]
         if node.op in OPS:
+            was_open = GATE.is_open
             try:
+                if node.op in ("poll", "host"):
+                    GATE.open()
                 result = OPS[node.op].run(*inputs, **node.attrs)
             except BaseException as error:
                 inside = error.__traceback__ and error.__traceback__.tb_next
                 add_location(error.with_traceback(inside and inside.tb_next), node.location)
                 raise
+            finally:
+                GATE.is_open = was_open
             if node.outputs:
                 values[node.outputs[0]] = result
         elif node.blocks:
@@ -63,6 +71,7 @@ def _run_block(block: Block, arguments: Sequence[Any], values: _Values) -> _Jump
                 return jump, results
             values.update(zip(node.outputs, results, strict=True))
         elif node.op == "call":
+            GATE.let_through()
             results = _run_block(node.attrs["graph"].body, inputs, _Values())[1]
             values.update(zip(node.outputs, results, strict=True))
         elif node.op == "raise":

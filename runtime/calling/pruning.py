@@ -207,7 +207,7 @@ def _roots(graph: Graph, unfed: list[Value]) -> set[Node]:
                     read_later |= memory([*node.inputs, *node.outputs[: node.op == "host"]])
                 roots.update(block.nodes[-1] for block in node.blocks if block.nodes[-1].op == "raise")
             for node in nodes:
-                is_own_error = node.op in ("check", "poll") and node.location in lines
+                is_own_error = node.op in ("check", "poll", "reserve") and node.location in lines
                 if (is_own_error and unavailable.isdisjoint(node.inputs)) or changed_by(node) & read_later:
                     roots.add(node)
     return roots

@@ -320,6 +320,12 @@ def _poll() -> None:
     """A point at which a signal's handler may run. A back end may skip it in a loop that ends soon."""
 
 
+@op(Effect.RAISES, None)
+def _reserve(*dims: int, dtype: DType) -> None:
+    """Raises `MemoryError` if there is no room for such an array. Any back end may skip it if it allocates ahead."""
+    np.empty(dims, dtype)
+
+
 # Python objects
 
 
