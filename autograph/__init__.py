@@ -46,6 +46,10 @@ def __getattr__(name: str) -> Any:
     return getattr(importlib.import_module(f"autograph.{_LOADED_ON_USE[name]}"), name)
 
 
+def __dir__() -> list[str]:
+    return sorted({*globals(), *_LOADED_ON_USE})
+
+
 __all__ = [
     "UNBOUND",
     "ArraySpec",

@@ -28,7 +28,7 @@ _RESUMABLE = inspect.CO_GENERATOR | inspect.CO_COROUTINE | inspect.CO_ASYNC_GENE
 
 def is_disabled() -> bool:
     """Whether `AUTOGRAPH_DISABLE=1` asks for everything to run undecorated."""
-    return os.environ.get("AUTOGRAPH_DISABLE") == "1"
+    return os.environ.get("AUTOGRAPH_DISABLE", "").strip().lower() in ("1", "true", "yes", "on")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -37,6 +37,11 @@ class _Options:
     verbose: bool = False
     arg_values: Mapping[str, Any] | None = None
     arg_types: Mapping[str, type] | None = None
+
+    def __post_init__(self) -> None:
+        for name in ("arg_values", "arg_types"):
+            if (given := getattr(self, name)) and not isinstance(given, Mapping):
+                raise TypeError(f"{name} is a dict with the parameters' names for keys, not {given!r}")
 
     def callees(self, function: FunctionType, owner: Any) -> list[FunctionType]:
         if not self.recursive:
@@ -170,9 +175,10 @@ def to_code(
     With `recursive`, it also holds the callees that can be found without running anything. `indentation` is one
     level of it; the other arguments are those of `to_graph`.
     """
-    if not indentation or indentation.strip(" \t"):
+    if not (isinstance(indentation, str) and indentation) or indentation.strip(" \t"):
         raise ValueError(f"indentation must be spaces or tabs, not {indentation!r}")
     options = _Options(recursive, False, arg_values, arg_types)
+    entity = getattr(entity, "python_function", entity)  # of a staged function
     return options.listing(_functions_in(entity, list(partial_types or ())), _owner(entity)).indented(indentation)
 
 
@@ -240,9 +246,11 @@ def do_not_convert(run_as: Any = RunMode.GRAPH, return_dtypes: Any = None) -> An
     def decorate(entity: Any) -> Any:
         if isinstance(entity, type):
             raise TypeError("do_not_convert decorates functions; put it on the methods, or use skip_modules")
+        is_descriptor = isinstance(entity, staticmethod | classmethod | property)
+        if not (is_descriptor or callable(entity)):
+            raise TypeError(f"do_not_convert decorates functions, not {entity!r}")
         if is_disabled():
             return entity
-        is_descriptor = isinstance(entity, staticmethod | classmethod | property)
         return map_functions(entity, wrap) if is_descriptor else wrap(entity)
 
     return decorate

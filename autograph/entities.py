@@ -45,6 +45,8 @@ def map_functions(entity: Any, transform: Transform) -> Any:
         return functools.lru_cache(**entity.cache_parameters())(map_functions(entity.__wrapped__, transform))
     if type(call := class_attribute(kind, "__call__")) is FunctionType:
         return MethodType(transform(call), entity)
+    if hasattr(kind, "get_concrete_function"):
+        raise ConversionError(f"{entity!r} is converted as it is traced; call it as it is, or pass its python_function")
     if callable(entity):
         raise ConversionError(f"{entity!r} has no Python source, so it cannot be converted; call it as it is")
     raise ConversionError(f"{entity!r} cannot be converted: pass a function, a method, a class or a callable object")

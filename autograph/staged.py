@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import functools
 import json
+import reprlib
 from collections.abc import Callable, Mapping, Sequence
 from types import MethodType
-from typing import Any, Concatenate, Generic, ParamSpec, Protocol, Self, TypeVar, overload
+from typing import TYPE_CHECKING, Any, Concatenate, Generic, ParamSpec, Protocol, Self, TypeVar, overload
 
 from autograph import pickling, staging_source
 from autograph.conversion import is_disabled
+from autograph.entities import map_functions
 from autograph.runtime import numpy_ops, python_ops  # noqa: F401  (they register their implementations)
 from autograph.runtime.calling import parameters
 from autograph.runtime.calling.cache import MOST_TRACES, Cache, check_backend, fits
@@ -20,6 +22,7 @@ from autograph.runtime.graph.builder import boxed
 from autograph.runtime.graph.types import OBJECT, ArrayType
 from autograph.runtime.locks import TRACING
 from autograph.runtime.trace_types.instances import InstanceType
+from autograph.runtime.tracebacks import start_at_users_frame
 from autograph.runtime.tracing import outside, unconverted
 from autograph.runtime.tracing.context import is_tracing
 from autograph.runtime.tracing.guards import History, Path
@@ -100,6 +103,15 @@ class Function(Generic[P, R]):
 
     def __repr__(self) -> str:
         return f"<staged {self.python_function!r}>"
+
+    if not TYPE_CHECKING:  # or a type checker would accept any attribute
+
+        def __getattr__(self, name: str) -> Any:
+            is_concrete = name in ("graph", "explain", "prune", "freeze", "signature", "captured_values")
+            advice = f"; it has a graph for each type of arguments, so use get_concrete_function(...).{name}"
+            raise AttributeError(
+                f"a staged function has no attribute {name!r}{advice * is_concrete}", name=name, obj=self
+            )
 
     def __reduce__(self) -> tuple[Any, ...]:
         return pickling.reduce(self)
@@ -184,11 +196,15 @@ class Function(Generic[P, R]):
         return _remembered(self._by_keywords, keywords, make)
 
     def _miss(self, /, *args: Any, **kwargs: Any) -> Any:
-        if not kwargs:
-            return self._serve((), *args)
-        keywords = (*kwargs,)
-        cache = self._by_keywords.get(keywords) or self._cache_for(keywords)
-        return cache.head(*args, *kwargs.values())
+        try:
+            if not kwargs:
+                return self._serve((), *args)
+            keywords = (*kwargs,)
+            cache = self._by_keywords.get(keywords) or self._cache_for(keywords)
+            return cache.head(*args, *kwargs.values())
+        except Exception as error:
+            start_at_users_frame(error)
+            raise
 
     def _serve(self, keywords: tuple[str, ...], *args: Any) -> Any:
         if not is_tracing():
@@ -248,8 +264,14 @@ def function(
     check_backend(backend)
     if not isinstance(input_signature, list | tuple | None):
         raise TypeError(f"input_signature is a list with one spec for each parameter, not {input_signature!r}")
+    decorate = functools.partial(function, backend=backend, input_signature=input_signature)
     if fn is None:
-        return functools.partial(function, backend=backend, input_signature=input_signature)
+        return decorate
+    if isinstance(fn, staticmethod | classmethod | property):
+        return map_functions(fn, decorate)
+    if isinstance(fn, type):
+        raise TypeError(f"function() cannot stage the class {fn.__name__}; put @ag.function on its methods")
     if not callable(fn):
-        raise TypeError(f"function() takes a callable, not {fn!r}")
+        advice = f"write backend={fn!r}" if isinstance(fn, str) else "pass the function itself, without calling it"
+        raise TypeError(f"function() takes a callable, not {reprlib.repr(fn)}; {advice}")
     return fn if is_disabled() else Function(fn, backend, input_signature)

@@ -44,7 +44,13 @@ class ArraySpec(Leaf, tag="array"):
     dtype: DType
 
     def __init__(self, shape: Iterable[int | None], dtype: DTypeLike = np.float64) -> None:
-        sizes = tuple(None if size is None else operator.index(size) for size in shape)
+        try:
+            sizes = tuple(None if size is None else operator.index(size) for size in shape)
+        except TypeError:
+            raise TypeError(
+                f"an ArraySpec's shape is a tuple of ints, with None for a size that varies, not {shape!r}; "
+                "write, for example, ArraySpec((None, 3), np.float32)"
+            ) from None
         if any(size is not None and size < 0 for size in sizes):
             raise ValueError(f"an ArraySpec's sizes are non-negative or None, not {sizes}")
         object.__setattr__(self, "shape", sizes)
@@ -60,10 +66,13 @@ class ArraySpec(Leaf, tag="array"):
 
     def cast(self, value: Any, path: str = "the value") -> Any:
         array = value if type(value) is np.ndarray and value.dtype == self.dtype else _converted(value, self.dtype)
-        if array is None or array.ndim != len(self.shape):
-            raise self.misfit(value, path)
+        if array is None:
+            advice = f"convert it with .astype(np.{self.dtype.type.__name__})"
+            raise self.misfit(value, path, advice * isinstance(value, np.ndarray))
+        if array.ndim != len(self.shape):
+            raise self.misfit(value, path, "reshape it, as one graph serves one number of axes")
         if any(size not in (None, actual) for size, actual in zip(self.shape, array.shape, strict=True)):
-            raise self.misfit(value, path)
+            raise self.misfit(value, path, "for a size that varies, put None in the shape of an ag.ArraySpec")
         return array
 
     def placeholder(self) -> Any:

@@ -13,6 +13,7 @@ from autograph.runtime.calling.signatures import Signature
 from autograph.runtime.calling.writes import changeable_inputs
 from autograph.runtime.graph.builder import boxed
 from autograph.runtime.graph.ir import Graph
+from autograph.runtime.tracebacks import start_at_users_frame
 from autograph.runtime.tracing import unconverted
 from autograph.runtime.tracing.context import is_tracing
 from autograph.runtime.tracing.guards import GuardMiss, Input
@@ -129,6 +130,13 @@ class ConcreteFunction:
         return trace
 
     def _miss(self, /, *args: Any, **kwargs: Any) -> Any:
+        try:
+            return self._convert_and_call(args, kwargs)
+        except Exception as error:
+            start_at_users_frame(error)
+            raise
+
+    def _convert_and_call(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
         if is_tracing():
             return self.call_while_tracing(args, kwargs)
         if kwargs or len(args) != len(self.signature.names):

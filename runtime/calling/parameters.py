@@ -43,7 +43,10 @@ def declared_signature(function: Callable[..., Any], specs: Sequence[Any]) -> Si
     keywords = [each.name for each in parameters if each.kind is Parameter.KEYWORD_ONLY]
     by_keyword = dict(zip(keywords, types[count:], strict=False))
     if len(types) > count + len(keywords):
-        raise TypeError(f"{name_of(function)} has {count + len(keywords)} parameters, but {len(types)} specs")
+        raise TypeError(
+            f"{name_of(function)}{parameters_of(function)} has fewer parameters than the {len(types)} specs of its "
+            "input_signature; give one spec for each"
+        )
     return signature_for_call(function, types[:count], by_keyword)[0]
 
 

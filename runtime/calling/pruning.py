@@ -40,8 +40,7 @@ class Cut:
     def _resolved(self, given: Any) -> Value:
         graph = self._graph
         if isinstance(given, str):
-            named = [value for value in graph.body.params if value.name == given and given not in graph.variables]
-            given = named[0] if named else graph.value(given)
+            given = graph.value(given)
         if not isinstance(given, Value):
             raise TypeError(f"a feed or a fetch is a value of the graph or a variable's name, not {given!r}")
         if (

@@ -156,11 +156,12 @@ class Graph:
         return list(last.inputs) if last.op == "return" else []
 
     def value(self, name: str) -> Value:
-        """The value last bound to a variable of the function."""
-        if name not in self.variables:
-            known = ", ".join(self.variables) or "none"
+        """The value last bound to a variable of the function, or the input of that name."""
+        values = {param.name: param for param in reversed(self.body.params) if param.name} | self.variables
+        if name not in values:
+            known = ", ".join(sorted(values)) or "none"
             raise KeyError(f"{self.name} has no number or array in a variable {name!r}; it has: {known}")
-        return self.variables[name]
+        return values[name]
 
     def blocks(self) -> list[Block]:
         """The body, then every block inside it."""

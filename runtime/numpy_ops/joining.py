@@ -9,13 +9,18 @@ from autograph.runtime.graph.builder import Operand
 from autograph.runtime.graph.types import ArrayType, DType
 from autograph.runtime.numpy_ops import layout, real_sequences
 from autograph.runtime.numpy_ops import operands as ops
-from autograph.runtime.numpy_ops.composing import array_of, flat
+from autograph.runtime.numpy_ops.composing import array_of, check, flat
 from autograph.runtime.numpy_ops.ufuncs import Operands, by_weakness
 from autograph.runtime.tracing import boxing, calls, constants, exceptions, host, kinds, unpacking
 from autograph.runtime.tracing.context import NotNative, builder
 from autograph.runtime.tracing.registry import F, composite, is_implemented, primitive
 from autograph.runtime.tracing.transients import OneShot
 from autograph.runtime.tracing.values import Array, Boxed, wrap
+
+_MISMATCH = (
+    "all the input array dimensions except for the concatenation axis must match exactly, "
+    "but along dimension {}, the array at index 0 has size {} and the array at index {} has size {}"
+)
 
 
 @primitive()
@@ -60,7 +65,7 @@ def _join_real_list(function: Any, arrays: Boxed, args: tuple[Any, ...], kwargs:
 @primitive()
 def concatenate(arrays: Any, /, axis: Any = 0) -> Any:
     b, pieces = builder(), [member.value for member in members_of(arrays)]
-    if axis is None:
+    if constants.static(axis, "the axis") is None:
         pieces, axis = [flat(Array(piece)).value for piece in pieces], 0
     if not pieces:
         exceptions.fail(ValueError("need at least one array to concatenate"))
@@ -68,10 +73,9 @@ def concatenate(arrays: Any, /, axis: Any = 0) -> Any:
     if not rank or any(len(piece.shape) != rank for piece in pieces):
         exceptions.fail(ValueError("all the input arrays must have same number of dimensions, and at least one"))
     along, sizes = ops.axis_index(axis, rank), list(b.dims(pieces[0]))
-    for piece in pieces[1:]:
-        same = [b.equal(*pair) for i, pair in enumerate(zip(sizes, b.dims(piece), strict=True)) if i != along]
-        message = "all the input array dimensions except for the concatenation axis must match exactly"
-        b.check(b.all(*same), ValueError, message)
+    for index, piece in enumerate(pieces[1:], 1):
+        for other, (size, own) in enumerate(zip(sizes, b.dims(piece), strict=True)):
+            b.check(other == along or b.equal(size, own), ValueError, _MISMATCH, other, size, index, own)
         sizes[along] = b.add(sizes[along], b.dims(piece)[along])
     dtype = ops.native_dtype(np.result_type(*(piece.dtype for piece in pieces)))
     order = layout.shared_order(pieces)
@@ -85,7 +89,10 @@ def concatenate(arrays: Any, /, axis: Any = 0) -> Any:
 
 @_joining(np.stack)
 def stack(arrays: Any, axis: int = 0) -> Any:
-    return np.concatenate([np.expand_dims(array, axis) for array in members_of(arrays)], axis)
+    arrays = members_of(arrays)
+    for array in arrays[1:]:
+        check(array.shape == arrays[0].shape, ValueError, "all input arrays must have the same shape")
+    return np.concatenate([np.expand_dims(array, axis) for array in arrays], axis)
 
 
 @composite(np.atleast_1d)

@@ -63,10 +63,12 @@ class TraceType(abc.ABC):
         """A real value of this type."""
         return self.unflatten(leaf.example() for leaf in self.leaf_types())
 
-    def misfit(self, value: Any, path: str) -> TypeError:
+    def misfit(self, value: Any, path: str, advice: str = "") -> TypeError:
         is_array = isinstance(value, np.ndarray)
         given = f"{value.dtype}{list(value.shape)}" if is_array else reprlib.repr(value)
-        return TypeError(f"{path} must be {self}, not {given} ({type(value).__name__})")
+        if is_array and not self.leaf_types():
+            advice = "describe an array as ag.ArraySpec(shape, dtype)"
+        return TypeError(f"{path} must be {self}, not {given} ({type(value).__name__}){advice and '; '}{advice}")
 
     def to_json(self) -> Any:
         """Raises `TypeError` if the type holds a live object."""
