@@ -18,9 +18,9 @@ from autograph.runtime.tracing import (
     constants,
     control,
     cursors,
+    effort,
     functions,
     host_rules,
-    joins,
     outside_records,
     recursion,
     registry,
@@ -146,7 +146,7 @@ def _run(implementation: registry.Implementation, args: Any, kwargs: Mapping[str
         try:
             return enter(staged, values)
         except NotNative:
-            joins.take_back_arrivals(arrivals)
+            tracer.take_back_arrivals(arrivals)
             raise
     try:
         signature(function).bind(*args, **kwargs)
@@ -168,7 +168,7 @@ def enter(function: functions.Function, values: Sequence[Any]) -> Any:
 
 def inline(function: functions.Function, values: Sequence[Any], key: Hashable) -> Any:
     entry = functions.positional_entry(function)
-    return in_frame(Frame(function, values, key, next_serial()), lambda: entry(*values))
+    return effort.resuming(lambda: in_frame(Frame(function, values, key, next_serial()), lambda: entry(*values)))
 
 
 def in_frame(frame: Frame, body: Callable[[], Any]) -> Any:
@@ -177,6 +177,7 @@ def in_frame(frame: Frame, body: Callable[[], Any]) -> Any:
         refuse(f"calls nest more than {DEEPEST_CALLS} deep", "pass arrays or numbers to the recursion, not objects")
     calls.append(frame)
     try:
+        effort.count_copy()
         return control.scope(
             lambda done: with_targets(body, return_=done, break_=None, continue_=None, in_comprehension=False)
         )

@@ -21,9 +21,11 @@ from autograph.runtime.tracing import (
     operators,
     unpacking,
 )
-from autograph.runtime.tracing.context import builder, current, make_dynamic, site, with_targets
+from autograph.runtime.tracing.context import builder, current, is_ours, make_dynamic, site, with_targets
 from autograph.runtime.tracing.records import Local, Record
 from autograph.runtime.tracing.values import Array, Boxed, Choice, as_number, class_of, is_constant
+
+_REAL_DISPLAYS_BEFORE_ALL = 24
 
 
 class Starred(NamedTuple):
@@ -39,6 +41,18 @@ def new_real(cls: type, *arguments: Any) -> Boxed:
 def _new(cls: type) -> Any:
     sites = frozenset([(site(), cls)])
     return new_real(cls) if sites <= current().lessons.dynamic else Local(cls, [] if cls is list else {}, sites)
+
+
+def display(cls: type, *entries: Any) -> Any:
+    """The user's `[...]` or `{...}`. Where many of a function's empty ones have had to be real, the rest are too."""
+    tracer = current()
+    code = tracer.calls[-1].function.code
+    if not entries and not is_ours(code.co_filename):
+        empty = tracer.lessons.empty_displays.setdefault(code, set())
+        if len(empty & tracer.lessons.dynamic) >= _REAL_DISPLAYS_BEFORE_ALL:
+            return new_real(cls)
+        empty.add((site(), cls))
+    return _filled(_new(cls), entries)
 
 
 def new_list(*entries: Any) -> Any:

@@ -34,7 +34,10 @@ class Diverged(BaseException):
 
 
 class Retrace(BaseException):
-    """`Lessons` has learnt something that changes how earlier code is staged."""
+    """`Lessons` has learnt something that changes how the code after the serial `since` is staged."""
+
+    def __init__(self, since: int = 0) -> None:
+        self.since = since
 
 
 class NotNative(Exception):
@@ -65,6 +68,7 @@ class Lessons:
 
     dynamic: set[Site] = field(default_factory=set)  # containers that must be real objects when the graph runs
     contents: dict[tuple[Site, str], Kind] = field(default_factory=dict)  # what those hold
+    empty_displays: dict[CodeType, set[Site]] = field(default_factory=dict)  # of each function
     escaped: set[Site] = field(default_factory=set)  # those that unknown code may fill
     exhausted: set[Site] = field(default_factory=set)  # generators that a library function reads to the end
     unrolled: set[Site] = field(default_factory=set)
@@ -105,6 +109,12 @@ class Tracer:
     contents_read: list[tuple[tuple[Site, str], Kind | None]] = field(default_factory=list)
     unrollable: dict[Value, tuple[Site, Node]] = field(default_factory=dict)  # by the loop's index
     interceptor: Callable[..., Any] | None = None  # gets each call, and a function that makes it
+    first_made: dict[Site, int] = field(default_factory=dict)  # the serial of each site's first container
+    is_scouting: bool = False  # whether a lesson restarts only the code that it bears on
+    has_resumed: bool = False  # whether one did
+    copies: int = 0  # of the user's loop bodies and functions
+    changed_by_loop: dict[Site, dict[Place, Kind]] = field(default_factory=dict)  # within the outermost loop
+    outermost_loop_began: int = 0
     loop_began: int = 0
     assigned_in_loops: tuple[Place, ...] = ()
     copied_variables: set[Place] = field(default_factory=set)  # by the closures that were rebuilt for the host
@@ -113,6 +123,11 @@ class Tracer:
     runs_unconverted: bool = False
     leaks_outside_object: bool = False
     changes_unknown_object: bool = False
+
+    def take_back_arrivals(self, kept: int) -> None:
+        """Forgets the jumps made by code that is being discarded."""
+        while len(self.arrivals) > kept:
+            self.arrivals.pop().edges.pop()
 
 
 _active = threading.local()
@@ -211,4 +226,4 @@ def make_dynamic(*sites: Site) -> NoReturn:
     if lessons.dynamic.issuperset(sites):
         refuse("this object cannot be kept when the graph runs", "use a list, a dict or an array in its place")
     lessons.dynamic.update(sites)
-    raise Retrace
+    raise Retrace(min(current().first_made.get(each, 0) for each in sites))

@@ -8,7 +8,7 @@ from types import FunctionType, GeneratorType
 from typing import Any
 
 from autograph.runtime.graph.ir import next_serial
-from autograph.runtime.tracing import boxing, callbacks, calls, containers, control, host, joins
+from autograph.runtime.tracing import boxing, callbacks, calls, containers, control, effort, host, joins
 from autograph.runtime.tracing.context import builder, current, source_position, with_targets
 from autograph.runtime.tracing.heap import Variables
 from autograph.runtime.tracing.transients import OneShot
@@ -82,6 +82,9 @@ def generator(producer: Any) -> Any:
 
 
 def comprehension(kind: str, producer: Any) -> Any:
-    result = {"list": containers.new_list, "set": containers.new_set, "dict": containers.new_dict}[kind]()
-    with_targets(lambda: producer(functools.partial(containers.add, result)), in_comprehension=True)
-    return result
+    def build() -> Any:
+        result = {"list": containers.new_list, "set": containers.new_set, "dict": containers.new_dict}[kind]()
+        with_targets(lambda: producer(functools.partial(containers.add, result)), in_comprehension=True)
+        return result
+
+    return effort.resuming(build)

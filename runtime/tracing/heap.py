@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Iterable
+import sys
+from collections.abc import Iterable, Iterator
 from types import CellType
 from typing import Any, NamedTuple
 
@@ -17,7 +18,7 @@ class Place:
     def __init__(self, name: str, value: Any = UNBOUND, born: int | None = None) -> None:
         self.name = name
         self.born = next_serial() if born is None else born
-        self.epoch = -1
+        self.trailed_at = -1  # its last position in the trail
         self._value = value
 
     def read(self) -> Any:
@@ -25,6 +26,14 @@ class Place:
 
     def write(self, value: Any) -> None:
         self._value = value
+
+
+class Result(Place):
+    """What a path brings to a join. It is read at once, so it stays out of the trail, which every jump copies."""
+
+    def __init__(self) -> None:
+        super().__init__("")
+        self.trailed_at = sys.maxsize
 
 
 class Variable(Place):
@@ -59,8 +68,8 @@ class Variables(NamedTuple):
 
 class Heap:
     def __init__(self) -> None:
-        self._trail: list[tuple[Place, Any]] = []
-        self._epoch = 0
+        self._trail: list[tuple[Place, Any, int]] = []
+        self._floor = 0  # the innermost mark that will be rolled back to
         self._variables: dict[int, Variable] = {}
 
     def variables(self, closure: Any) -> tuple[Variable, ...]:
@@ -75,23 +84,28 @@ class Heap:
     def touch(self, places: Iterable[Place]) -> None:
         """To be called before the places change."""
         for place in places:
-            if place.epoch != self._epoch:
-                place.epoch = self._epoch
-                self._trail.append((place, place.read()))
+            if place.trailed_at < self._floor:
+                self._trail.append((place, place.read(), place.trailed_at))
+                place.trailed_at = len(self._trail) - 1
 
     def write(self, place: Place, value: Any) -> None:
         self.touch([place])
         place.write(value)
 
     def mark(self) -> int:
-        self._epoch += 1
         return len(self._trail)
 
     def changes_since(self, mark: int) -> dict[Place, Any]:
-        return {place: place.read() for place in dict.fromkeys(place for place, _ in self._trail[mark:])}
+        return {place: place.read() for place, _, earlier in self._trail[mark:] if earlier < mark}
 
-    def rollback(self, mark: int) -> None:
-        self._epoch += 1
-        while len(self._trail) > mark:
-            place, old = self._trail.pop()
-            place.write(old)
+    @contextlib.contextmanager
+    def rolled_back_to(self, mark: int) -> Iterator[None]:
+        """Takes back, at its end, every change since `mark`."""
+        outer, self._floor = self._floor, mark
+        try:
+            yield
+        finally:
+            self._floor = outer
+            while len(self._trail) > mark:
+                place, old, place.trailed_at = self._trail.pop()
+                place.write(old)

@@ -14,6 +14,7 @@ from autograph.runtime.tracing import (
     control,
     counts,
     cursors,
+    effort,
     generators,
     joins,
     loops,
@@ -57,7 +58,7 @@ def for_stmt(
         if orelse:
             orelse()
 
-    control.scope(whole, variables)
+    effort.resuming(lambda: control.scope(whole, variables))
 
 
 def for_each(iterable: Any, body: Callable[[Any], Any]) -> None:
@@ -84,6 +85,7 @@ def _drive(iterable: Any, trip: Callable[[Any, joins.Join], None], done: joins.J
             item = source.fetch(as_value(index), stop)
             if index >= loops.MOST_UNROLLED_TRIPS:
                 refuse(f"this loop would be unrolled more than {index} times", "loop over an array or a range")
+            effort.count_copy()
             control.scope(functools.partial(trip, item), variables)
     elif class_of(iterable) is range and isinstance((bounds := counts.range_bounds(iterable))[2], Const):
         start, end, step = bounds[0], bounds[1], bounds[2].value

@@ -10,7 +10,7 @@ from autograph.runtime.graph.ir import Block, Node, Value, next_serial
 from autograph.runtime.graph.types import Type
 from autograph.runtime.tracing import kinds, packing
 from autograph.runtime.tracing.context import Diverged, current
-from autograph.runtime.tracing.heap import Place, Variables
+from autograph.runtime.tracing.heap import Place, Result, Variables
 from autograph.runtime.tracing.values import Array, Boxed, Number
 
 State = dict[Place, "kinds.Kind"]
@@ -28,7 +28,7 @@ class Join:
     def __init__(self, node: Node, variables: Variables | None = None) -> None:
         self.node = node
         self.variables = variables or Variables()
-        self.result = Place("")
+        self.result: Place = Result()
         self.since = next_serial()
         self.mark = current().heap.mark()
         self.edges: list[Edge] = []
@@ -45,12 +45,9 @@ class Join:
     def run(self, block: Block, code: Callable[[], Any]) -> None:
         """Traces one block from the state in which the join began; where the code ends, its path arrives here."""
         tracer = current()
-        try:
-            with tracer.builder.inside(block), contextlib.suppress(Diverged):
-                tracer.heap.touch(self.variables.assigned)
-                self.arrive(code())
-        finally:
-            tracer.heap.rollback(self.mark)
+        with tracer.heap.rolled_back_to(self.mark), tracer.builder.inside(block), contextlib.suppress(Diverged):
+            tracer.heap.touch(self.variables.assigned)
+            self.arrive(code())
 
     def _restore(self, edge: Edge) -> None:
         for place, value in edge.changes.items():
@@ -58,11 +55,9 @@ class Join:
 
     @contextlib.contextmanager
     def _at(self, edge: Edge) -> Iterator[None]:
-        self._restore(edge)
-        try:
+        with current().heap.rolled_back_to(self.mark):
+            self._restore(edge)
             yield
-        finally:
-            current().heap.rollback(self.mark)
 
     def kinds_now(self, places: Sequence[Place]) -> State:
         seen: set[int] = set()
@@ -109,13 +104,6 @@ class Join:
         self.close(state, "exit", target=node)
         assign_state(state, [node.add_output(type) for type in state_types(state)])
         return self.result.read()
-
-
-def take_back_arrivals(kept: int) -> None:
-    """Forgets the jumps made by code that is being discarded."""
-    arrivals = current().arrivals
-    while len(arrivals) > kept:
-        arrivals.pop().edges.pop()
 
 
 def state_types(state: State) -> list[Type]:

@@ -1,12 +1,13 @@
 """Stages loops. What a loop carries is found by tracing its body until the kinds stop changing."""
 
+import dataclasses
 from collections.abc import Callable
 from typing import Any
 
 from autograph.runtime.graph.builder import Operand
 from autograph.runtime.graph.ir import Const, Node, Value
 from autograph.runtime.graph.types import INT
-from autograph.runtime.tracing import control, joins, kinds
+from autograph.runtime.tracing import control, effort, joins, kinds
 from autograph.runtime.tracing.context import Retrace, builder, current, refuse, site
 from autograph.runtime.tracing.heap import Variable, Variables
 from autograph.runtime.tracing.values import UNBOUND, Number
@@ -49,6 +50,10 @@ def _stage(node: Node, trip: Callable[["joins.Join", Any], None], variables: Var
     # An inner loop is staged once for each trial of the outer ones: without a memory, that costs 2^depth.
     memory = tracer.lessons.loop_kinds.setdefault((here, *map(_portable, state.values())), {})
     state = {place: kinds.join(kind, memory.get(place.name, kind)) for place, kind in state.items()}
+    if not tracer.loop_began:
+        tracer.changed_by_loop, tracer.outermost_loop_began = {}, head.since
+    earlier = tracer.changed_by_loop.get(here, {})
+    state |= {place: _loosened_like(kind, earlier[place]) for place, kind in head.kinds_now(list(earlier)).items()}
     index_types = [INT] if node.op == "for" else []
     arrivals, outer_began, trials = len(tracer.arrivals), tracer.loop_began, 0
 
@@ -62,6 +67,7 @@ def _stage(node: Node, trip: Callable[["joins.Join", Any], None], variables: Var
         trip(head, params[0] if index_types else None)
 
     while True:
+        effort.count_copy()
         node.blocks.clear()
         tracer.loop_began, tracer.assigned_in_loops = head.since, outer_assigned + head.variables.assigned
         try:
@@ -79,11 +85,21 @@ def _stage(node: Node, trip: Callable[["joins.Join", Any], None], variables: Var
             refuse(f"the type of {changed[0].name or 'a container'!r} changes on every trip", "give it one type")
         boxed = changed if trials > _TRIALS_BEFORE_BOXING else []
         state = wider | {place: kinds.widest(wider[place]) for place in boxed if isinstance(place, Variable)}
-        joins.take_back_arrivals(arrivals)
+        tracer.take_back_arrivals(arrivals)
     memory.update({place.name: state[place] for place in live if _portable(state[place])})
+    lasting = [place for place in state if place not in live and place.born < tracer.outermost_loop_began]
+    tracer.changed_by_loop[here] = {place: state[place] for place in lasting}
     node.inputs += joins.flatten_state(state)
     head.close(state, "repeat", target=node)
     return state
+
+
+def _loosened_like(kind: "kinds.Kind", earlier: "kinds.Kind") -> "kinds.Kind":
+    """Forgets the value of each part that varied when the loop was last staged."""
+    if isinstance(kind, kinds.RecordKind | kinds.TupleKind) and isinstance(earlier, kinds.RecordKind | kinds.TupleKind):
+        if len(kind.members) == len(earlier.members):
+            return dataclasses.replace(kind, members=tuple(map(_loosened_like, kind.members, earlier.members)))
+    return kind if isinstance(earlier, kinds.Fixed) else kinds.loosened(kind)
 
 
 def _portable(kind: "kinds.Kind") -> "kinds.Kind | None":
@@ -131,4 +147,4 @@ def demand_constant(value: Any, may_pin: bool = True) -> None:
     if not (unroll <= tracer.lessons.unrolled and pin <= tracer.lessons.pinned):
         tracer.lessons.unrolled |= unroll
         tracer.lessons.pinned |= pin
-        raise Retrace
+        raise Retrace(0 if pin else min(each.serial for each in seen if each in tracer.unrollable))

@@ -6,6 +6,7 @@ in a place of the heap, where later reads find it.
 
 from __future__ import annotations
 
+import builtins
 import functools
 import operator
 import types
@@ -16,12 +17,14 @@ from autograph.runtime.graph.builder import boxed
 from autograph.runtime.graph.ir import Value
 from autograph.runtime.graph.ops import OPS, Missing
 from autograph.runtime.graph.types import ArrayType
-from autograph.runtime.tracing import boxing, classes, functions, kinds, outside
+from autograph.runtime.tracing import boxing, classes, control, functions, kinds, outside
 from autograph.runtime.tracing.context import builder, current, make_dynamic
 from autograph.runtime.tracing.guards import Path
 from autograph.runtime.tracing.heap import Place
 from autograph.runtime.tracing.records import Record
 from autograph.runtime.tracing.values import UNBOUND, Array, Boxed, Staged, as_number, literal_key
+
+_MOST_PAIRS_COMPARED = 1024
 
 
 def is_simple_key(key: Any) -> bool:
@@ -121,25 +124,36 @@ class Outside(Record):
 
     def _read_again(self, key: Any, expected: Any) -> Any:
         """A host call may have changed the member since the graph began."""
-        if expected is UNBOUND or (callable(expected) and not isinstance(expected, Staged)):
-            return expected
-        if isinstance(expected, types.ModuleType | functions.Function):
+        if self._is_definition(key, expected):
             return expected
         b = builder()
         now = self.fetch(b, self.boxed(), key)[1]
-        cause = f"a host call changed {str(self._path_of(key))!r} to something of another type"
-        advice = "keep its type, or have the host call return the new value"
-        if isinstance(expected, Outside):
-            b.require(b.emit("is", now, expected.boxed()), f"a host call replaced {str(expected.path)!r}", advice)
+        name, advice = repr(str(self._path_of(key))), "keep its type, or have the host call return the new value"
+        hides_another = isinstance(self.real, type) or hasattr(builtins if self._is_namespace else self.cls, str(key))
+        is_callable_constant = callable(expected) and not isinstance(expected, Staged | types.MethodType)
+        has_identity = isinstance(expected, Outside | functions.OutsideFunction) or is_callable_constant
+        if has_identity or (expected is UNBOUND and hides_another):
+            same = boxed(Missing) if expected is UNBOUND else boxing.box(expected, boxing.Use.READ)
+            b.require(b.emit("is", now, same), f"a host call replaced {name}", "have it return the new value")
             return expected
-        kind: kinds.Kind = kinds.ANYTHING
         if isinstance(expected, Array):
-            kind = kinds.ArrayKind(ArrayType(expected.value.dtype, (None,) * len(expected.value.shape)))
+            kind: kinds.Kind = kinds.ArrayKind(ArrayType(expected.value.dtype, (None,) * len(expected.value.shape)))
         elif as_number(expected) is not None:
             kind = kinds.stored_kind(expected)
-        elif isinstance(expected, Boxed):
+        elif isinstance(expected, Boxed) and expected.cls:
             kind = kinds.BoxedKind(expected.cls)
-        return boxing.checked_unbox(now, kind, cause, advice)
+        else:
+            return control.branch(b.emit("is", now, boxed(Missing)), lambda: UNBOUND, lambda: Boxed(now))
+        return boxing.checked_unbox(now, kind, f"a host call changed {name} to something of another type", advice)
+
+    def _is_definition(self, key: Any, value: Any) -> bool:
+        """Whether it is what a `def`, a `class` or an `import` bound, or a builtin's name that nothing hides."""
+        if value is UNBOUND:
+            return self._is_namespace and hasattr(builtins, key)
+        real = value.real if isinstance(value, functions.OutsideFunction) else value
+        if isinstance(value, functions.OutsideFunction) and not value.is_seen_by_user:
+            return True
+        return isinstance(real, types.ModuleType) or (callable(real) and getattr(real, "__name__", None) == key)
 
 
 def _has_keys(real: dict[Any, Any], keys: list[Hashable]) -> bool:
@@ -181,8 +195,16 @@ def expect_distinct() -> None:
             by_class.setdefault(type(real), []).append((source, value))
     for group in by_class.values():
         changed = [isinstance(value, Boxed) or value.is_written for _, value in group]
+        if sum(changed) * len(group) > _MOST_PAIRS_COMPARED:
+            sources = guards.emit("tuple", *(source for source, _ in group))
+            guards.expect_call(Path("which objects are shared"), _are_distinct, sources)
+            continue
         for position, (source, value) in enumerate(group):
-            for other_position, (other, _) in enumerate(group):
-                if changed[position] and (other_position < position or not changed[other_position]):
+            for other_position, (other, _) in enumerate(group if changed[position] else ()):
+                if other_position < position or not changed[other_position]:
                     path = value.path if isinstance(value, Outside) else Path("a container")
                     guards.expect(guards.negate(guards.emit("is", source, other)), path, "is now shared")
+
+
+def _are_distinct(objects: tuple[Any, ...]) -> bool:
+    return len(set(map(id, objects))) == len(objects)

@@ -51,6 +51,8 @@ class Local(Record):
         self.sites = sites
         self.published = published
         self.place = _Contents(self)
+        for site in sites:
+            current().first_made.setdefault(site, self.place.born)
 
     def keys(self) -> list[Any]:
         return list(range(len(self.members)) if self.cls is list else self.members)

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from autograph.runtime.graph.ir import Const, Graph, Node, Undefined, Value, next_serial
-from autograph.runtime.tracing import functions, joins, kinds
+from autograph.runtime.tracing import functions, host, joins, kinds
 from autograph.runtime.tracing.context import Retrace, Targets, current, is_ours, make_dynamic, refuse, with_targets
-from autograph.runtime.tracing.heap import Place
+from autograph.runtime.tracing.heap import Place, Variable
 from autograph.runtime.tracing.records import Local
 from autograph.runtime.tracing.values import Array, Boxed, Choice, Number, as_number, is_constant, parts
 
@@ -118,7 +118,17 @@ def _trace_body(outline: _Outline, body: Callable[[Sequence[Any]], Any]) -> None
         graph.result_types = joins.state_types(wider)
         if not outline.widened:
             done.close(wider, "return")
-    joins.take_back_arrivals(arrivals)
+    tracer.take_back_arrivals(arrivals)
+
+
+def _keep_for_handler(place: Place) -> None:
+    """A call that raises returns nothing, so the handler must find what it changed in a real object."""
+    if isinstance(place, Variable):
+        refuse(f"a recursive function assigns the `nonlocal` {place.name!r} inside a `try`", "return its value instead")
+    if place.born == 0:
+        host.may_change_outside_state()
+    else:
+        make_dynamic(*place.read().sites)
 
 
 def _emit_call(outline: _Outline, values: Sequence[Any]) -> Any:
@@ -128,8 +138,8 @@ def _emit_call(outline: _Outline, values: Sequence[Any]) -> Any:
     arguments = joins.flatten_state(outline.entry)
     for place, value in zip(outline.parameters, saved, strict=True):
         place.write(value)
-    if outline.shared and tracer.targets.raise_:
-        refuse("a recursive function changes outer variables inside a `try`", "return their values instead")
+    for place in outline.shared if tracer.targets.raise_ else ():
+        _keep_for_handler(place)
 
     def emit() -> list[Value]:
         node = b.new_node("call", *arguments, graph=outline.graph)

@@ -25,7 +25,7 @@ from autograph.runtime.tracing import (
     spreading,
 )
 from autograph.runtime.tracing.attributes import del_attr, get_attr, set_attr
-from autograph.runtime.tracing.containers import Starred, new_dict, new_list, new_set
+from autograph.runtime.tracing.containers import Starred, display, new_set
 from autograph.runtime.tracing.context import builder, current, refuse, with_targets
 from autograph.runtime.tracing.control import Code
 from autograph.runtime.tracing.counts import length
@@ -41,6 +41,8 @@ from autograph.runtime.tracing.unpacking import unpack
 from autograph.runtime.tracing.values import UNBOUND, Choice, class_of, wrap
 
 slice = builtins.slice
+new_list = functools.partial(display, list)
+new_dict = functools.partial(display, dict)
 made_function = functions.Closure
 
 

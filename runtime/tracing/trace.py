@@ -42,6 +42,7 @@ from autograph.runtime.tracing.guards import Guards, History, Input, Path
 from autograph.runtime.tracing.heap import Heap
 from autograph.runtime.tracing.recording import RecordingBuilder
 
+_ATTEMPTS_BEFORE_SCOUTING = 4
 _MOST_ATTEMPTS = 200
 
 
@@ -87,14 +88,18 @@ def trace_call(
             b = RecordingBuilder(graph.body)
             b.location = code and Location(code.co_filename, code.co_firstlineno, name)
             tracer = Tracer(frontend, lessons, graph, b, Heap(), Guards(name, len(arguments), observed))
+            tracer.is_scouting = attempt >= _ATTEMPTS_BEFORE_SCOUTING
             try:
                 with activated(tracer):
                     if attempt == _MOST_ATTEMPTS:
-                        refuse("the types of this function's containers do not settle", "give each one type of member")
+                        cause = f"the forms of this function's containers are not settled after {attempt} passes"
+                        refuse(cause, "give each one type of member, or use arrays in their place")
                     trace = _attempt(tracer, function, arguments, keywords)
             except Retrace:
                 continue
             except Exception as error:
+                if tracer.has_resumed:
+                    continue
                 failure = _as_staging_error(error, b.location)
                 break
             history.update(observed)
@@ -128,7 +133,7 @@ def _attempt(tracer: Tracer, function: Any, arguments: Sequence[Any], keywords: 
     if tracer.leaks_outside_object and tracer.changes_unknown_object and not tracer.lessons.volatile:
         tracer.lessons.volatile = True
         raise Retrace
-    if not dynamic.reads_are_current():
+    if tracer.has_resumed or not dynamic.reads_are_current():  # what was abandoned has left its marks
         raise Retrace
     outside_records.expect_distinct()
     outside.expect_member_kinds()

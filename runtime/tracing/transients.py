@@ -38,6 +38,7 @@ class OneShot(Transient):
     def __init__(self) -> None:
         super().__init__()
         self._consumed = Place("", False)
+        current().first_made.setdefault(self.site, self.born)
 
     @property
     def must_be_real(self) -> bool:

@@ -1,10 +1,11 @@
 """Compares plain Python, converted code and both back ends on random programs, and shrinks any that differs.
 
-python tests/fuzzing/fuzz.py FIRST_SEED COUNT
+python tests/fuzzing/fuzz.py FIRST_SEED COUNT [arrays | outside] [converted | numpy | native ...]
 """
 
 import contextlib
 import copy
+import functools
 import io
 import itertools
 import linecache
@@ -12,6 +13,7 @@ import sys
 import warnings
 
 import numpy as np
+import outside_programs
 import programs
 
 import autograph as ag
@@ -21,52 +23,65 @@ SUBJECTS = {
     "numpy": lambda function: ag.function(function, backend="numpy"),
     "native": ag.function,
 }
-_CALLS = 3
+FAMILIES = {"arrays": programs, "outside": outside_programs}
 _file_numbers = itertools.count()
 
 
-def _load(source):
+@functools.lru_cache(maxsize=4)  # a code object is converted only once
+def _compiled(source):
     name = f"<fuzzed {next(_file_numbers)}>"
     linecache.cache[name] = len(source), None, source.splitlines(keepends=True), name
-    namespace = {"__name__": "fuzzed"}
-    exec(compile(source, name, "exec"), namespace)
-    return namespace["program"]
+    return compile(source, name, "exec")
 
 
-def _describe(value, arrays):
-    """Text that shows types, values and which arrays share memory, but not the sign or payload of a NaN."""
+def _describe(value, seen):
+    """Text that shows types, values, identities and shared memory, but not the sign or payload of a NaN."""
+    if isinstance(value, Exception) or callable(value):
+        return getattr(value, "__name__", type(value).__name__)
+    if isinstance(value, np.random.Generator):
+        return str(value.bit_generator.state)
+    if isinstance(value, tuple):
+        return f"({', '.join(_describe(member, seen) for member in value)})"
+    if not (isinstance(value, np.ndarray | list | dict) or hasattr(value, "__dict__")):
+        return repr(value)
+    if id(value) in seen:
+        return f"object {list(seen).index(id(value))}"
+    seen[id(value)] = value
     if isinstance(value, np.ndarray):
-        sharing = [int(np.shares_memory(value, other)) for other in arrays]
-        arrays.append(value)
+        sharing = [int(np.shares_memory(value, other)) for other in seen.values() if isinstance(other, np.ndarray)]
         return f"{value.dtype}{value.tolist()}{sharing}"
-    if isinstance(value, tuple | list | dict):
-        members = value.items() if isinstance(value, dict) else value
-        return f"{type(value).__name__}({', '.join(_describe(member, arrays) for member in members)})"
-    return type(value).__name__ if isinstance(value, Exception) else repr(value)
+    members = value if isinstance(value, list) else (value if isinstance(value, dict) else vars(value)).items()
+    return type(value).__name__ + _describe(tuple(members), seen)
 
 
-def _observe(function, args):
-    with contextlib.redirect_stdout(io.StringIO()) as printed, warnings.catch_warnings(action="ignore"):
-        try:
-            outcome = function(*args)
-        except ag.StagingError as error:
-            return None if isinstance(error, OverflowError) else f"refused: {error}"
-        except Exception as error:
-            outcome = error
-    results = outcome if isinstance(outcome, tuple) else (outcome,)
-    identities = [[result is array for array in args[:4]] for result in results]
-    return _describe((outcome, args, printed.getvalue()), []) + str(identities)
+def _observations(family, source, make, seed, size):
+    """Of each call, until a Python int overflows, which is an allowed difference."""
+    namespace = {"__name__": "fuzzed"}
+    for text in (family.PRELUDE, source):
+        exec(_compiled(text), namespace)
+    function = make(namespace["program"])
+    for args, state in family.calls(namespace, seed, size):
+        before = state()
+        with contextlib.redirect_stdout(io.StringIO()) as printed, warnings.catch_warnings(action="ignore"):
+            try:
+                outcome = function(*args)
+            except ag.StagingError as error:
+                if not isinstance(error, OverflowError):
+                    yield f"refused: {error}"
+                return
+            except Exception as error:
+                outcome = error
+        yield _describe((outcome, printed.getvalue(), args, state(), before), {})
 
 
-def difference(statements, seed, size, subjects):
-    """The first subject that differs from plain Python, with both observations; or `None`."""
-    function = _load(programs.source_of(statements))
+def difference(family, statements, seed, size, subjects):
+    """The first subject that differs from plain Python, with the call's number and both observations; or `None`."""
+    source = family.source_of(statements)
+    wanted = list(_observations(family, source, lambda function: function, seed, size))
     for name, make in subjects.items():
-        subject = make(function)
-        for call in range(_CALLS):
-            want, got = (_observe(each, programs.arguments(seed * _CALLS + call, size)) for each in (function, subject))
-            if got not in (want, None):
-                return name, want, got
+        for call, got in enumerate(_observations(family, source, make, seed, size)):
+            if got != wanted[call]:
+                return name, call, wanted[call], got
     return None
 
 
@@ -95,25 +110,27 @@ def shrink(statements, still_fails):
             return statements
 
 
-def report(seed, subjects=SUBJECTS):
+def report(seed, subjects=SUBJECTS, family=programs):
     """A small program that shows a fault, or `None`."""
-    generator = programs.Generator(seed)
-    statements = generator.program()
-    if (found := difference(statements, seed, generator.size, subjects)) is None:
+    generator = family.Generator(seed)
+    statements, size = generator.program(), generator.size
+    if (found := difference(family, statements, seed, size, subjects)) is None:
         return None
     culprit = {found[0]: subjects[found[0]]}
-    statements = shrink(statements, lambda candidate: difference(candidate, seed, generator.size, culprit))
-    name, want, got = difference(statements, seed, generator.size, culprit)
+    statements = shrink(statements, lambda candidate: difference(family, candidate, seed, size, culprit))
+    name, call, want, got = difference(family, statements, seed, size, culprit)
     start = max(next((i for i, (x, y) in enumerate(zip(want, got, strict=False)) if x != y), 0) - 60, 0)
-    observations = f"want {want[start:]:.200}\ngot  {got[start:]:.300}"
-    return f"seed {seed}, size {generator.size}, {name}:\n{programs.source_of(statements)}{observations}\n"
+    heading = f"{family.__name__}, seed {seed}, size {size}, {name}, call {call}:"
+    return "\n".join([heading, *programs.render(statements), f"want {want[start:]:.200}", f"got  {got[start:]:.300}\n"])
 
 
 def main(first, count, *names):
-    subjects = {name: SUBJECTS[name] for name in names} or SUBJECTS
+    """Without a family's name, the families take the seeds in turn."""
+    subjects = {name: SUBJECTS[name] for name in names if name not in FAMILIES} or SUBJECTS
+    families = [FAMILIES[name] for name in names if name in FAMILIES] or list(FAMILIES.values())
     failures = 0
     for seed in range(int(first), int(first) + int(count)):
-        if found := report(seed, subjects):
+        if found := report(seed, subjects, families[seed % len(families)]):
             failures += 1
             print(found, flush=True)
     print(f"{int(count) - failures}/{count} programs agree")

@@ -8,9 +8,11 @@ import random
 
 import numpy as np
 
+PRELUDE = ""
 PARAMETERS = "a, b, m, k, n, s"
 _PROLOGUE = ["i = j = 1", "p, q = 0, 0.5", "u, v, w = a, b[::-1], k", "t = m[0]", "xs = [n]", "d = {}"]
 _RESULT = "return p, q, u, v, w, t, xs, d"
+_CALLS = 3
 
 
 @dataclasses.dataclass
@@ -20,7 +22,7 @@ class Statement:
     clauses: list[tuple[str, list["Statement"]]]
 
 
-def _line(text):
+def line(text):
     return Statement([(text, [])])
 
 
@@ -29,11 +31,11 @@ def render(statements, indent=1):
         for head, body in statement.clauses:
             yield "    " * indent + head
             if head.endswith(":"):
-                yield from render(body or [_line("pass")], indent + 1)
+                yield from render(body or [line("pass")], indent + 1)
 
 
 def source_of(statements):
-    body = render([*map(_line, _PROLOGUE), *statements, _line(_RESULT)])
+    body = render([*map(line, _PROLOGUE), *statements, line(_RESULT)])
     return "\n".join(["import numpy as np", f"def program({PARAMETERS}):", *body, ""])
 
 
@@ -55,8 +57,20 @@ def arguments(seed, size):
     return a, b, m.T if layout.random() < 0.2 else m, k, np.int64(rng.integers(0, 5)), np.float64(floats(1)[0])
 
 
+def calls(namespace, seed, size):
+    """Each call's arguments, and a function that gives what else the call could change: nothing."""
+    return ((arguments(seed * _CALLS + call, size), tuple) for call in range(_CALLS))
+
+
 class Generator:
     """`p`, `i` and `j` hold integers, `q` a float, `u`, `v` and `t` float vectors, and `w` an integer vector."""
+
+    loop_heads = (
+        *("i in range(n)", "i in range(1, 3)", "j in range(len(a))", "j in range(i, -1, -1)", "q in {vector}"),
+        *("i, q in enumerate(b[:3])", "t in m[:2]", "i in range(1, len(a) - 1)"),
+    )
+    caught = ("IndexError", "ArithmeticError", "(IndexError, ValueError)", "Exception")
+    exits = (_RESULT, "return u", "raise ValueError(p)")
 
     def __init__(self, seed):
         self.random = random.Random(seed)
@@ -161,26 +175,18 @@ class Generator:
 
         form = self.random.random()
         if depth > 2 or form < 0.55:
-            return _line(self.simple())
+            return line(self.simple())
         if form < 0.67:
             return Statement([(f"if {self.test(0)}:", body()), *maybe_else()])
         if form < 0.82:
-            heads = (
-                "i in range(n)",
-                "i in range(1, 3)",
-                "j in range(len(a))",
-                "j in range(i, -1, -1)",
-                "q in {vector}",
-            )
-            heads += ("i, q in enumerate(b[:3])", "t in m[:2]", "i in range(1, len(a) - 1)")
-            head = self.pick(*(heads if depth < 2 else heads[:2]), depth=1)
+            head = self.pick(*(self.loop_heads if depth < 2 else self.loop_heads[:2]), depth=1)
             return Statement([(f"for {head}:", body(in_loop=True)), *maybe_else()])
         if form < 0.87:
             test = f"while (fuel{depth} := fuel{depth} - 1) and {self.test(1)}:"
             return Statement([(f"fuel{depth} = 4", []), (test, body(in_loop=True)), *maybe_else()])
         if form < 0.93:
-            caught = self.random.choice(["IndexError", "ArithmeticError", "(IndexError, ValueError)", "Exception"])
-            final = [("finally:", [_line(self.simple())])] if self.random.random() < 0.4 else []
+            caught = self.random.choice(self.caught)
+            final = [("finally:", [line(self.simple())])] if self.random.random() < 0.4 else []
             return Statement([("try:", body()), (f"except {caught}:", body()), *maybe_else(), *final])
-        exits = [_RESULT, "return u", "raise ValueError(p)", *(["break", "continue"] * 3 if in_loop else [])]
-        return Statement([(f"if {self.test(1)}:", [_line(self.random.choice(exits))])])
+        exits = [*self.exits, *(["break", "continue"] * 3 if in_loop else [])]
+        return Statement([(f"if {self.test(1)}:", [line(self.random.choice(exits))])])
