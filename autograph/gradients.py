@@ -6,6 +6,7 @@ from types import MethodType
 from typing import Any
 
 from autograph import marks
+from autograph.runtime.calling.concrete import ConcreteFunction
 from autograph.runtime.gradients import registered, staging
 from autograph.runtime.tracing.registry import primitive
 from autograph.staged import Function, function
@@ -46,6 +47,8 @@ def register_gradient(fn: Callable[..., Any], vjp: Callable[..., Any]) -> None:
 def _staged_gradient(fn: Callable[..., Any], argnums: Any, backend: str | None, with_value: bool) -> Function[..., Any]:
     if not callable(fn):
         raise TypeError(f"a gradient is of a callable, not of {fn!r}")
+    if isinstance(fn, ConcreteFunction) and not registered.has_rule(fn):
+        raise TypeError(f"a gradient is of a plain or staged function, not of {fn!r}; pass the one that it came from")
     positions = staging.positions_of(argnums)
     task = fn, positions if isinstance(argnums, tuple | list) else positions[0], with_value
     gradient = functools.partial(staging.evaluate, task)

@@ -112,7 +112,8 @@ def _floor_divide_floats(a: Tensor, b: Tensor) -> Tensor:
     remainder = a.map("fmod", b)
     quotient = (a - remainder) / b - _has_wrong_sign(remainder, b).astype(a.dtype)
     floor = quotient.map("floor")
-    return b.equals(0).choose(a / b, floor + (quotient - floor > 0.5).astype(a.dtype))
+    rounded = floor + (quotient - floor > 0.5).astype(a.dtype)
+    return b.equals(0).choose(a / b, rounded.map("copysign", a / b))
 
 
 def _log1p(x: Tensor) -> Tensor:

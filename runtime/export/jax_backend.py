@@ -101,8 +101,8 @@ class _Executable:
         self._failures: list[Failure] = []
         self._run = jax.jit(self._lowered, compiler_options=_CPU_OPTIONS if jax.default_backend() == "cpu" else None)
 
-    def _lowered(self, *arrays: Any) -> Any:
-        target = JaxTarget()
+    def _lowered(self, zero: Any, *arrays: Any) -> Any:
+        target = JaxTarget(zero)
         tensors = [None if array is None else target.wrap(array) for array in arrays]
         lowered = lower(self._graph, self._buffers, target, tensors)
         self._failures = lowered.failures
@@ -115,7 +115,7 @@ class _Executable:
         pairs = zip(params, objects, strict=True)
         arrays = [None if param.type == OBJECT else np.asarray(real, param.dtype) for param, real in pairs]
         with jax.enable_x64(True), jax.disable_jit(False):
-            results, changed, identities, error, details = jax.device_get(self._run(*arrays))
+            results, changed, identities, error, details = jax.device_get(self._run(np.float32(0), *arrays))
         # What JAX returns may be the memory of an argument, so all is copied before anything is written.
         results = list(map(_copy_as, self._graph.outputs, results))
         for position, elements in {position: np.array(array) for position, array in changed.items()}.items():

@@ -22,7 +22,7 @@ _ORDER = "equal less less_equal maximum minimum"
 _BITWISE = "bitwise_and bitwise_or bitwise_xor invert"
 _ARITHMETIC = "add subtract multiply negative absolute"
 _INEXACT = f"""
-    {_ARITHMETIC} power sign sqrt exp expm1 log log1p sin cos tan arcsin arccos arctan sinh cosh tanh
+    {_ARITHMETIC} power sqrt exp expm1 log log1p sin cos tan arcsin arccos arctan sinh cosh tanh
     arcsinh arccosh arctanh
 """
 _AS_IN_NUMPY = {  # the functions of `jax.numpy` that give NumPy's results, by the kind of their operands
@@ -30,7 +30,7 @@ _AS_IN_NUMPY = {  # the functions of `jax.numpy` that give NumPy's results, by t
     "i": f"{_ORDER} {_BITWISE} {_ARITHMETIC}",
     "u": f"{_ORDER} {_BITWISE} {_ARITHMETIC}",
     "f": f"{_ORDER} {_INEXACT} divide fmod floor ceil trunc rint isnan isinf signbit copysign arctan2 hypot cbrt",
-    "c": f"{_INEXACT} real imag equal exp2 log2 log10",
+    "c": f"{_INEXACT} sign real imag equal exp2 log2 log10",
 }
 _FUNCTIONS: dict[tuple[str, str], Callable[..., Any]] = {
     (name, kind): getattr(jnp, name) for kind, names in _AS_IN_NUMPY.items() for name in names.split()
@@ -70,6 +70,10 @@ class JaxTarget(Target):
     has_dynamic_sizes = False
     stops_at_failure = False
 
+    def __init__(self, zero: Any) -> None:
+        """`zero` is an argument of the compiled function. XLA drops the sum with a constant one, which keeps a -0."""
+        self._zero = zero
+
     def wrap(self, array: Any) -> Tensor:
         return Tensor(self, array, np.dtype(array.dtype), tuple(array.shape))
 
@@ -77,7 +81,9 @@ class JaxTarget(Target):
         return list(map(self.wrap, arrays))
 
     def constant(self, array: np.ndarray[Any, Any]) -> Tensor:
-        return Tensor(self, array, array.dtype, array.shape, None if array.ndim else array.item())
+        is_zero = array.dtype.kind == "f" and not array.any()
+        handle = jnp.copysign(self._zero.astype(array.dtype), array) if is_zero else array
+        return Tensor(self, handle, array.dtype, array.shape, None if array.ndim else array.item())
 
     def apply(self, name: str, *operands: Operand) -> Tensor:
         tensors = self.tensors(operands)

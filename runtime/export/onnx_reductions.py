@@ -49,7 +49,9 @@ def reduce(target: OnnxTarget, name: str, x: Tensor, axes: Sequence[int]) -> Ten
         return any_of(is_nan).choose(emit("ArgMax", is_nan.astype(np.float32), INT.dtype), position)
     if kind == "f" or (kind, name) == ("c", "add"):
         result = emit(_OF_FLOATS[name], x, x.dtype)
-        return any_of(x.map("isnan")).choose(np.nan, result) if name in ("maximum", "minimum") else result
+        if name in ("maximum", "minimum"):
+            return any_of(x.map("isnan")).choose(np.nan, result)
+        return result + 0 if name == "add" else result  # NumPy's sums start from 0, so none is -0
     result_dims = [dims[axis] for axis in kept]
     count, width = product([dims[axis] for axis in axes]), product(result_dims)
     table = x.transpose([*axes, *kept]).reshape([count, width])

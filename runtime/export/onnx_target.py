@@ -26,6 +26,22 @@ def _pair_axis(x: Tensor, entry: int) -> list[int]:
     return [entry] if x.dtype.kind == "c" else []
 
 
+def _unoptimised(name: str, operands: Sequence[Tensor]) -> Tensor | None:
+    """Another way to write what the runtime's optimiser would change: it drops `+ 0`, and divides for `x * (1 / y)`."""
+    first, last = operands[0], operands[-1]
+    if name in ("divide", "quotient") and first.number == 1:
+        return -last.target.apply(name, -1, last)
+    if first.dtype.kind == "i":
+        return None
+    if name == "add" and first.number == 0:
+        return first - -last
+    if name == "add" and last.number == 0:
+        return last - -first
+    if name == "subtract" and last.number == 0:
+        return first + -last.number
+    return None
+
+
 class OnnxTarget(Target):
     name = "ONNX"
     has_dynamic_sizes = True
@@ -61,6 +77,8 @@ class OnnxTarget(Target):
     def apply(self, name: str, *operands: Operand) -> Tensor:
         tensors = self.tensors(operands)
         dtype, shape = tensors[0].dtype, _common_shape(*tensors)
+        if dtype.kind in "fi" and (spelling := _unoptimised(name, tensors)):
+            return spelling
         if operator := onnx_kernels.OPERATORS.get((name, dtype)):
             result = BOOL.dtype if name in onnx_kernels.PREDICATES else dtype
             return self._emit(operator, tensors, result, shape, **onnx_kernels.ATTRIBUTES.get(name, {}))
@@ -91,10 +109,19 @@ class OnnxTarget(Target):
         dtype = if_true.dtype
         if (wide := working_dtype(dtype)) != dtype:
             return self.where(test, if_true.astype(wide), if_false.astype(wide)).astype(dtype)
-        mask = test.handle
         if dtype.kind == "c":
-            mask = self.nodes.emit("Unsqueeze", mask, self.nodes.integers(len(test.shape)))
-        return self._emit("Where", [mask, if_true, if_false], dtype, _common_shape(test, if_true, if_false))
+            real, imag = (test.choose(if_true.map(part), if_false.map(part)) for part in ("real", "imag"))
+            return real.map("complex", imag)
+
+        def select(*operands: Tensor) -> Tensor:
+            return self._emit("Where", operands, dtype, _common_shape(*operands))
+
+        chosen = select(test, if_true, if_false)
+        if dtype.kind != "f":
+            return chosen
+        # The runtime's kernel drops the sign of a zero, but not that of its reciprocal.
+        has_wrong_sign = select(test, 1 / if_true, 1 / if_false) / chosen < 0
+        return chosen * select(has_wrong_sign, *self.tensors([chosen, -1, 1])[1:])
 
     # Shapes and elements
 
@@ -151,7 +178,8 @@ class OnnxTarget(Target):
             return (self.matmul(a, c) - self.matmul(b, d)).map("complex", self.matmul(a, d) + self.matmul(b, c))
         wide = working_dtype(left.dtype)
         shape = left.shape[:-1] + right.shape[-1:]
-        return self._emit("MatMul", [left.astype(wide), right.astype(wide)], wide, shape).astype(left.dtype)
+        result = self._emit("MatMul", [left.astype(wide), right.astype(wide)], wide, shape).astype(left.dtype)
+        return result + 0 if wide.kind == "f" else result  # as for a sum
 
     # Control flow
 

@@ -46,7 +46,7 @@ def joins(node: Node) -> bool:
 
 
 def may_write(node: Node) -> bool:
-    is_ours = getattr(_function(node), "__module__", None) == f"{__package__}.ledger"
+    is_ours = getattr(_function(node), "__module__", None) in (f"{__package__}.ledger", f"{__package__}.stashes")
     return not (is_ours or only_moves(node) or joins(node) or _is_among(node, _READERS))
 
 

@@ -3,7 +3,7 @@
 import itertools
 from typing import NoReturn
 
-from autograph.runtime.gradients import hosts
+from autograph.runtime.gradients import hosts, stashes
 from autograph.runtime.gradients.activity import Activity
 from autograph.runtime.gradients.arrays import reduced, same_elements
 from autograph.runtime.gradients.memory import Memory
@@ -49,6 +49,7 @@ def _check_unboxed(unbox: Node, memory: Memory, activity: Activity) -> None:
 
 def add_checks(region: Region, memory: Memory, activity: Activity) -> Region:
     _check_overlaps(region, memory)
+    stashes.add_checks(region, activity)
     for node in memory.assumed_views:
         b, (result,) = region.builder_at(region.after(node), node.location), node.outputs
         is_view = b.any(b.emit("overlaps", result, node.inputs[0]), b.equal(b.product(*b.dims(result)), 0))

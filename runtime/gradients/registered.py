@@ -28,6 +28,10 @@ def register(function: Any, vjp: Callable[..., Any]) -> None:
     _edition["current"] = object()
 
 
+def has_rule(function: Any) -> bool:
+    return id(function) in _vjps
+
+
 for _function, _vjp in library_rules.RULES.items():
     register(_function, _vjp)
 

@@ -34,7 +34,8 @@ def evaluate(task: tuple[Any, Any, bool], /, *args: Any, **kwargs: Any) -> Any:
     argnums = constants.static(argnums, "`argnums`")
     positions = constants.evaluate(positions_of, argnums)
     if not all(-len(args) <= position < len(args) for position in positions):
-        exceptions.fail(TypeError(f"argnums is {argnums}, but the call has {len(args)} positional arguments"))
+        problem = f"argnums is {argnums}, but the call has {len(args)} positional arguments; they count from 0"
+        exceptions.fail(TypeError(problem))
     positions = [position % len(args) for position in positions]
 
     chosen = {position: outside_records.as_record(args[position]) for position in positions}
@@ -89,7 +90,8 @@ def _inputs_in(tree: Any, position: int) -> list[Value]:
         refuse(cause, "keep its lengths, keys and types fixed, or stack its members into an array")
     values = [value for value in map(trees.graph_value, leaves) if value is not None and is_inexact(value)]
     if leaves and not values:
-        exceptions.fail(TypeError(f"argument {position} has no gradient: it holds no floating-point number or array"))
+        cause = f"argument {position} has no gradient: it holds no floating-point number or array"
+        exceptions.fail(TypeError(f"{cause}; pass 3.0 for 3 or `x.astype(float)` for `x`, or choose other `argnums`"))
     return values
 
 
@@ -101,6 +103,7 @@ def _as_scalar(option: Any, result: Any) -> Any:
     value = trees.graph_value(option)
     if value is None or value.shape or value.dtype.kind not in ("fiu" if isinstance(result, Choice) else "f"):
         what = getattr(class_of(option), "__name__", "object") if value is None else value.type
-        exceptions.fail(TypeError(f"a gradient needs a function that returns a real floating-point scalar, not {what}"))
+        cause = f"a gradient needs a function that returns a real floating-point scalar, not {what}"
+        exceptions.fail(TypeError(f"{cause}; return one float, such as a sum"))
     value = ops.element_or_array(value)
     return wrap(builder().cast(value, FLOAT.dtype) if isinstance(result, Choice) else value)

@@ -69,5 +69,7 @@ def write(path: Path, data: bytes) -> None:
             file.flush()
             os.fsync(file.fileno())
         partial.replace(path)
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, str(path)) from None  # the user never named `partial`
     finally:
         partial.unlink(missing_ok=True)

@@ -143,7 +143,16 @@ def forbidden_use(node: Node) -> str | None:
         name = known[1] if node.op == "attribute" else [*known, None, None][2]
         is_allowed = allowed.is_allowed_attribute(name) or (node.op, name) == ("attribute", "__dict__")
         return None if is_allowed else f"uses the attribute {name!r}" if name else "uses a computed attribute"
-    if callee is None or isinstance(callee, Const):
+    if callee is None or isinstance(callee, Const) or _is_method(callee):
         return None
-    is_method = callee.node is not None and getattr(callee.node.inputs[0], "value", None) is getattr
-    return None if is_method else "calls a function that is known only when the graph runs"
+    return "calls a function that is known only when the graph runs"
+
+
+def _is_method(value: Value) -> bool:
+    """Whether it is what `getattr` gave, perhaps inside a `try`."""
+    if (node := value.node) is None or node.op not in ("host", "try"):
+        return False
+    if node.op == "host":
+        return getattr(node.inputs[0], "value", None) is getattr
+    exits = (each for block in node.blocks for each in block.walk() if each.attrs.get("target") is node)
+    return all(_is_method(each.inputs[node.outputs.index(value)]) for each in exits)

@@ -53,6 +53,9 @@ def check_ufuncs(target, ufuncs, values):
             # `logaddexp` cancels near 0.
             atol = precision.eps if "logadd" in ufunc.__name__ else precision.tiny
             np.testing.assert_allclose(mine, theirs, 16 * precision.eps, atol, err_msg=ufunc.__name__, strict=True)
+            # Which of two equal zeros is the greater depends on the processor in NumPy too.
+            if theirs.dtype.kind == "f" and ufunc not in (np.maximum, np.minimum, np.fmax, np.fmin):
+                assert np.array_equal(*(np.signbit(each[theirs == 0]) for each in (mine, theirs))), ufunc
         else:
             np.testing.assert_array_equal(mine, theirs, err_msg=ufunc.__name__, strict=True)
 
@@ -102,11 +105,23 @@ def test_casts(target):
 
 def test_each_step_is_rounded_as_written(target):
     def steps(x, y):
-        return x / 3, x / y / x[::-1], x + 1e16 - 1e16, x * 3 * 0.1
+        return x / 3, x / y / x[::-1], x + 1e16 - 1e16, x * 3 * 0.1, x * 0.1 + y, y - x * (x / 7), x * (1 / y)
 
     x, y = np.arange(1.0, 200), np.float64(7)
     actual = target.run(steps, x, y)
     np.testing.assert_array_equal(list(actual.values() if target.name == "onnx" else actual), steps(x, y))
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_a_zero_keeps_its_sign(target, dtype):
+    def zeros(x, mask):
+        sums = x + 0.0, 0.0 + x, x - 0.0, x - -0.0, x + -0.0, x + np.zeros_like(x), x[1:2].sum(), x[1:2] @ x[:1]
+        return *sums, np.where(mask, x, 1), np.where(~mask, x, -x), np.where(mask, -0.0, x), np.where(mask, x, x[1])
+
+    args = np.array([0.0, -0.0, 0.0, -0.0], dtype), np.array([True, True, False, False])
+    actual = target.run(zeros, *args)
+    for mine, theirs in zip(actual.values() if target.name == "onnx" else actual, zeros(*args), strict=True):
+        assert mine.tobytes() == theirs.tobytes()
 
 
 @pytest.mark.parametrize("operation", [lambda a, b: a + b, lambda a, b: a - b, lambda a, b: a * b], ids="+-*")
