@@ -76,7 +76,7 @@ class _Simplifier(Rewriter):
 
     def operation(self, node: Node, inputs: list[Value]) -> Value | None:
         b = self.builder
-        if node.op == "poll":  # no signal is handled inside a target
+        if node.op in ("poll", "reserve"):  # a target handles no signal, and finds its own memory
             return None
         if node in self._updates:
             self.values[node.inputs[0]] = inputs[1]

@@ -78,6 +78,7 @@ NAMED: dict[str, Any] = {
     # Files depend on these names, so they stay when a helper is renamed.
     "autograph.GuardMiss": guards.GuardMiss,
     "autograph.Missing": Missing,
+    "autograph.are_distinct": outside_records._are_distinct,
     "autograph.assemble": values.assemble,
     "autograph.blank_instance": classes.blank_instance,
     "autograph.chained": exceptions._chained,

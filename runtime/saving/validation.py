@@ -28,6 +28,7 @@ _OPERANDS = {
     **dict.fromkeys(("matches", "unbox", "type", "length", "raise"), "O"),
     **dict.fromkeys(("is", "lookup", "attribute"), "OO"),
     **dict.fromkeys(("tuple", "list"), "O*"),
+    "reserve": "I*",
     **dict.fromkeys(("poll", "scope", "try", "unreachable"), ""),
     **dict.fromkeys(("while", "call", "exit", "repeat", "return"), ".*"),
     **{"map": "[ABIS]{1,3}", "empty": "I*", "fill": "[BIS]I*", "iota": "I", "gather": "AA+", "compress": "AAI"},
