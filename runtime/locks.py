@@ -1,4 +1,4 @@
-"""The one lock under which functions are converted, traced and cached."""
+"""The locks of the whole process, and what becomes of them in a forked child."""
 
 import contextlib
 import gc
@@ -10,19 +10,37 @@ from collections.abc import Iterator
 _EXTRA_FRAMES = 20_000  # each level of the user's nesting takes a dozen of ours
 
 
-class ForkSafeLock:
-    """Re-entrant, and free in a forked child, which lacks the thread that may have held it."""
+class _Tracing:
+    """Functions are converted, traced and cached under its `lock`.
+
+    A trace runs the user's code, so a fork cannot wait for it. The child lacks that thread, and starts afresh.
+    """
 
     def __init__(self) -> None:
-        self._renew()
-        if hasattr(os, "register_at_fork"):
-            os.register_at_fork(after_in_child=self._renew)
-
-    def _renew(self) -> None:
         self.lock = threading.RLock()
+        self.settings: list[tuple[int, int, bool]] = []
+        """For each open `compiling` block: its thread, the recursion limit, and whether the collector was on."""
+
+    def restore_settings(self) -> None:
+        _, limit, was_collecting = self.settings.pop()
+        sys.setrecursionlimit(limit)
+        if was_collecting:
+            gc.enable()
+
+    def renew(self) -> None:
+        self.lock = threading.RLock()
+        while self.settings and self.settings[-1][0] != threading.get_ident():
+            self.restore_settings()
 
 
-TRACING = ForkSafeLock()
+TRACING = _Tracing()
+
+NO_FORK = threading.RLock()
+"""A fork waits for it. It is for work that a child could not take up halfway: an import, or any use of LLVM."""
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(before=NO_FORK.acquire, after_in_parent=NO_FORK.release, after_in_child=NO_FORK.release)
+    os.register_at_fork(after_in_child=TRACING.renew)
 
 
 @contextlib.contextmanager
@@ -32,12 +50,10 @@ def compiling() -> Iterator[None]:
     Trees and graphs are many small objects that all stay alive, so collecting meanwhile takes quadratic time.
     """
     with TRACING.lock:
-        limit, was_collecting = sys.getrecursionlimit(), gc.isenabled()
-        gc.disable()
-        sys.setrecursionlimit(limit + _EXTRA_FRAMES)
+        TRACING.settings.append((threading.get_ident(), sys.getrecursionlimit(), gc.isenabled()))
         try:
+            gc.disable()
+            sys.setrecursionlimit(sys.getrecursionlimit() + _EXTRA_FRAMES)
             yield
         finally:
-            sys.setrecursionlimit(limit)
-            if was_collecting:
-                gc.enable()
+            TRACING.restore_settings()

@@ -4,7 +4,7 @@ import ctypes
 import functools
 import itertools
 import os
-import threading
+import weakref
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
@@ -12,6 +12,7 @@ from typing import Any
 import llvmlite
 import llvmlite.binding as llvm
 
+from autograph.runtime.locks import NO_FORK
 from autograph.runtime.native import cache
 from autograph.runtime.native.ir import Library, Module
 from autograph.runtime.native.target import Target, host
@@ -25,24 +26,23 @@ _PASSES = ("always_inliner", "sroa", "instruction_combine", "simplify_cfg", "glo
 _USE_JIT_LINK = os.name != "nt"
 _ADDRESSING = {"reloc": "pic", "codemodel": "small"} if _USE_JIT_LINK else {"jit": True}
 
-_lock = threading.RLock()
+# A linker keeps about 10 KB for each module, even an unloaded one, until it goes itself. So it serves only a few.
+_MODULES_PER_LINKER = 32
+
 _libraries: dict[Library, "Code"] = {}
 _serial_numbers = itertools.count()
-
-if hasattr(os, "register_at_fork"):
-    # A child must not inherit a compilation that another thread is halfway through.
-    os.register_at_fork(before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_lock.release)
+_unused: list[list[Any]] = []
 
 
 class Code:
     """Loaded machine code, which is freed with this object: keep it for as long as its addresses are in use."""
 
-    def __init__(self, tracker: Any) -> None:
-        self._tracker = tracker
-        self.name: str = tracker.name
+    def __init__(self, tracker: Any, linker: Any, exports: Iterable[str]) -> None:
+        self.addresses: dict[str, int] = {name: tracker[name] for name in exports}
+        weakref.finalize(self, _unload, [linker, tracker]).atexit = False
 
     def address(self, name: str) -> int:
-        return int(self._tracker[name])
+        return self.addresses[name]
 
     def function(self, name: str, result: Any, *parameters: Any, hold_gil: bool = False) -> Any:
         """An exported function as a ctypes callable, which keeps the code alive."""
@@ -52,6 +52,19 @@ class Code:
         return function
 
 
+def _unload(owners: list[Any]) -> None:
+    """The collector calls this from anywhere, so it must not wait. What it cannot free now, it frees next time."""
+    _unused.append(owners)
+    if NO_FORK.acquire(blocking=False):
+        try:
+            while _unused:
+                owners = _unused.pop()
+                owners.pop().close()
+                owners.clear()  # the linker goes with its last module
+        finally:
+            NO_FORK.release()
+
+
 def load(
     module: Module | str,
     exports: Iterable[str] | None = None,
@@ -59,7 +72,7 @@ def load(
     *,
     thorough: bool = False,
 ) -> Code:
-    """Compile and link `module`, and find its `exports`: by default, the functions that are not internal.
+    """Compile and link `module`, and find its `exports`: by default, the names that are not internal.
 
     An external name is looked for in `symbols` and those bound in the module, then in the libraries that the module
     requires, then in the process (CPython, libc, libm).
@@ -67,24 +80,24 @@ def load(
     `thorough` adds LLVM's -O1 pipeline, which shares and hoists loads too, and makes compiling half as slow again.
     """
     builder = llvm.JITLibraryBuilder()
-    with _lock:
+    with NO_FORK:
         if isinstance(module, Module):
-            symbols = {**module.symbols, **(symbols or {})}
-            if exports is None:
-                exports = [name for name, function in module.functions.items() if not function.internal]
-            for library in module.libraries:
-                builder.add_jit_library(load_library(library).name)
+            shared = {name: at for each in module.libraries for name, at in load_library(each).addresses.items()}
+            symbols = {**shared, **module.symbols, **(symbols or {})}
+            exports = module.exports if exports is None else exports
         builder.add_object_img(_object_code(str(module), thorough)).add_current_process()
         for name, address in (symbols or {}).items():
             builder.import_symbol(name, address)
-        for name in exports or ():
+        for name in (exports := list(exports or ())):
             builder.export_symbol(name)
-        return Code(builder.link(_linker(), f"autograph.{next(_serial_numbers)}"))
+        serial = next(_serial_numbers)
+        linker = _linker(serial // _MODULES_PER_LINKER)
+        return Code(builder.link(linker, f"autograph.{serial}"), linker, exports)
 
 
 def load_library(library: Library) -> Code:
     """The code of a shared library, which is compiled on first need and stays for the life of the process."""
-    with _lock:
+    with NO_FORK:
         if library not in _libraries:
             module = Module()
             library.build(module)
@@ -94,8 +107,7 @@ def load_library(library: Library) -> Code:
 
 def assembly(module: Module | str, target: Target | None = None, *, thorough: bool = False) -> str:
     """The machine code that `load` would make, as text."""
-    machine = _machine(target or host())
-    with _lock, _optimised(str(module), machine, thorough) as parsed:
+    with NO_FORK, _optimised(str(module), machine := _machine(target or host()), thorough) as parsed:
         return str(machine.emit_assembly(parsed))
 
 
@@ -138,6 +150,6 @@ def _machine(target: Target) -> Any:
     return llvm.Target.from_triple(target.triple).create_target_machine(target.cpu, target.features, **_ADDRESSING)
 
 
-@functools.cache
-def _linker() -> Any:
+@functools.lru_cache(maxsize=1)
+def _linker(generation: int) -> Any:
     return llvm.create_lljit_compiler(_machine(host()), use_jit_link=_USE_JIT_LINK)

@@ -7,6 +7,8 @@ from typing import Any
 import llvmlite.binding as llvm
 import numpy as np
 
+from autograph.runtime.locks import NO_FORK
+
 
 @dataclass(frozen=True)
 class Target:
@@ -51,4 +53,5 @@ class Target:
 
 @cache
 def host() -> Target:
-    return Target(llvm.get_process_triple(), llvm.get_host_cpu_name(), llvm.get_host_cpu_features().flatten())
+    with NO_FORK:
+        return Target(llvm.get_process_triple(), llvm.get_host_cpu_name(), llvm.get_host_cpu_features().flatten())

@@ -29,7 +29,6 @@ class Function(Instructions):
     ) -> None:
         super().__init__(module, name, result)
         self.name = name
-        self.internal = internal
         self.parameters = [Value(_without_attributes(text), f"%a{i}") for i, text in enumerate(parameters)]
         signature = listed(f"{text} %a{i}" for i, text in enumerate(parameters))
         linkage = "internal " if internal else ""

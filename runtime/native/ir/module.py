@@ -29,6 +29,7 @@ class Module:
     def __init__(self) -> None:
         self.functions: dict[str, Function] = {}
         self.symbols: dict[str, int] = {}
+        self.exports: list[str] = []
         self.libraries: list[Library] = []
         self._declarations: dict[str, str] = {}
         self._globals: dict[str, str] = {}
@@ -40,6 +41,8 @@ class Module:
         """Start a definition. A parameter's type may be followed by its attributes: `"ptr noalias"`."""
         assert name not in self.functions, f"{name} is defined twice"
         function = self.functions[name] = Function(self, name, result, parameters, internal, attributes)
+        if not internal:
+            self.exports.append(name)
         return function
 
     def helper(
@@ -75,6 +78,8 @@ class Module:
     ) -> Value:
         """The address of a mutable global, defined on first use."""
         linkage = "internal " if internal else ""
+        if not internal and name not in self._globals:
+            self.exports.append(name)
         self._globals.setdefault(name, f"@{name} = {linkage}global {type} {initial}, align {align}")
         return Value(PTR, f"@{name}")
 
