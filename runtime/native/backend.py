@@ -10,6 +10,7 @@ from autograph.runtime.graph.ir import Graph
 from autograph.runtime.graph.rewrite import specialised
 from autograph.runtime.native import engine
 from autograph.runtime.native.lowering.functions import ENTRY, declare_callee, emit_callee, emit_entry
+from autograph.runtime.native.lowering.reshaping import may_reshape
 from autograph.runtime.native.lowering.unit import Unit
 from autograph.runtime.native.support import SUPPORT
 from autograph.runtime.native.support.cpython import METH_FASTCALL_KEYWORDS
@@ -33,8 +34,8 @@ def compile_entry(graph: Graph, otherwise: Callable[..., Any]) -> Callable[..., 
 
 
 def lower(graph: Graph, otherwise: Callable[..., Any]) -> Unit:
-    unit = Unit()
-    callees = graph.with_callees()[1:]
+    _, *callees = graphs = graph.with_callees()
+    unit = Unit(may_reshape=any(may_reshape(node) for each in graphs for node in each.body.walk()))
     for callee in callees:
         declare_callee(unit, callee)
     for callee in callees:

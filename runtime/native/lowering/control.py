@@ -10,6 +10,7 @@ from autograph.runtime.native.lowering import numbers, objects
 from autograph.runtime.native.lowering.frame import Frame, Landing
 from autograph.runtime.native.lowering.parallel import ParallelLoop
 from autograph.runtime.native.lowering.passing import flattened, receive, register_types, send
+from autograph.runtime.native.lowering.reshaping import watched
 from autograph.runtime.native.lowering.unit import Site
 from autograph.runtime.native.support import calls, cpython
 
@@ -24,6 +25,17 @@ class Target:
     first_slot: int
     edges: list[tuple[Sequence[Value], str]] = field(default_factory=list)
     may_lack_gil: bool = False
+
+    def go(self, frame: Frame, registers: Sequence[Value]) -> None:
+        self.edges.append((registers, frame.fn.here()))
+        self.may_lack_gil |= frame.may_lack_gil
+        frame.fn.jump(self.label)
+
+    def arrive(self, frame: Frame) -> list[Value] | None:
+        if not self.edges:
+            return None
+        frame.may_lack_gil = self.may_lack_gil
+        return frame.fn.merge(self.label, self.edges)
 
 
 class Control:
@@ -63,11 +75,6 @@ class Control:
         self._targets[op, node] = Target(self.fn.fresh(op), self.frame.slots.top)
         return self._targets[op, node]
 
-    def _go(self, target: Target, registers: Sequence[Value]) -> None:
-        target.edges.append((registers, self.fn.here()))
-        target.may_lack_gil |= self.frame.may_lack_gil
-        self.fn.jump(target.label)
-
     def _jump(self, node: Node) -> None:
         target = self._targets[node.op, node.attrs["target"]]
         leaving = []
@@ -75,16 +82,10 @@ class Control:
             if held.slot < target.first_slot:
                 break
             leaving.append(value)
-        self._go(target, send(self.frame, node.inputs, receivers(node), leaving, target.first_slot))
-
-    def _arrive(self, target: Target) -> list[Value] | None:
-        if not target.edges:
-            return None
-        self.frame.may_lack_gil = target.may_lack_gil
-        return self.fn.merge(target.label, target.edges)
+        target.go(self.frame, send(self.frame, node.inputs, receivers(node), leaving, target.first_slot))
 
     def _close(self, target: Target, node: Node) -> None:
-        if (registers := self._arrive(target)) is not None:
+        if (registers := target.arrive(self.frame)) is not None:
             receive(self.frame, registers, node.outputs)
 
     # Branches
@@ -144,7 +145,7 @@ class Control:
         frame.loop_depth += 1
         self.block(body, lambda: receive(frame, phis, body.params))
         frame.loop_depth -= 1
-        return label, phis, self._arrive(again)
+        return label, phis, again.arrive(self.frame)
 
     def _while(self, node: Node) -> None:
         first = self._enter(node)
@@ -168,7 +169,7 @@ class Control:
         fn, step = self.fn, node.attrs["step"]
         done, before = Target(fn.fresh("done"), 0), "slt" if step > 0 else "sgt"
         with fn.if_(fn.not_(fn.icmp(before, start, stop)), likely=False):
-            self._go(done, first)
+            done.go(self.frame, first)
         label, phis, following = self._trips(node, [start, *first])
         if following is not None:
             index = fn.binary("add nsw", phis[0], step)
@@ -181,8 +182,8 @@ class Control:
             last = fn.fresh("last")
             fn.branch(goes_on, label, last)
             fn.start(last)
-            self._go(done, following)
-        return self._arrive(done) or []
+            done.go(self.frame, following)
+        return done.arrive(self.frame) or []
 
     def _poll(self, node: Node) -> None:
         frame, polls = self.frame, self.frame.analyses.polls
@@ -203,9 +204,20 @@ class Control:
         for value, param in zip(node.inputs, graph.body.params, strict=True):
             arguments += flattened(frame, value, param.type)
         cpython.set_field(fn, frame.context, calls.FUEL, fn.load(I64, frame.fuel))
-        succeeded = fn.call(frame.unit.callees[graph], I1, arguments)
-        fn.store(cpython.field(fn, frame.context, calls.FUEL, I64), frame.fuel)
-        frame.may_lack_gil = True
-        frame.fail_unless(succeeded, Site(node.location))
-        registers = [cpython.field(fn, results, RESULT_BYTES * position, type) for position, type in enumerate(types)]
-        receive(frame, registers, node.outputs)
+
+        def call() -> Value:
+            succeeded = fn.call(frame.unit.callees[graph], I1, arguments)
+            fn.store(cpython.field(fn, frame.context, calls.FUEL, I64), frame.fuel)
+            frame.may_lack_gil = True
+            return succeeded
+
+        def take_results() -> None:
+            registers = [cpython.field(fn, results, RESULT_BYTES * n, type) for n, type in enumerate(types)]
+            receive(frame, registers, node.outputs)
+
+        def discard(succeeded: Value) -> None:
+            with fn.if_(succeeded), frame.slots.block():
+                take_results()  # into slots, which the failure releases
+
+        frame.fail_unless(watched(frame, node, call, discard), Site(node.location))
+        take_results()

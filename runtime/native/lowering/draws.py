@@ -6,6 +6,7 @@ from autograph.runtime.graph import generators
 from autograph.runtime.graph.ir import Node
 from autograph.runtime.native.ir import F64, I32, I64, VOID, Function, Value, constant
 from autograph.runtime.native.lowering.frame import Frame
+from autograph.runtime.native.lowering.generator_locks import wait_until_free
 from autograph.runtime.native.support.cpython import field, set_field
 
 
@@ -38,7 +39,9 @@ def draw(frame: Frame, node: Node) -> None:
     fn, layout, method, legacy = frame.fn, generators.interface(), node.attrs["method"], node.attrs["legacy"]
     assert layout is not None
     generator, *bounds = map(frame.register, node.inputs)
-    bitgen = fn.offset(generator, layout.bitgen[np.random.RandomState if legacy else np.random.Generator])
+    cls = np.random.RandomState if legacy else np.random.Generator
+    wait_until_free(frame, generator, cls, node)
+    bitgen = fn.offset(generator, layout.bitgen[cls])
     if bounds:
         fill, out = frame.unit.address(layout.functions["random_bounded_uint64_fill"], None), frame.scratch(1)
         span = fn.sub(fn.sub(bounds[1], bounds[0]), 1)

@@ -20,6 +20,7 @@ from autograph.runtime.native.lowering.placement import Placement
 from autograph.runtime.native.lowering.polls import FUEL, Polls
 from autograph.runtime.native.lowering.slots import Held, Slots
 from autograph.runtime.native.lowering.unit import DETAIL_BYTES, Site, Unit
+from autograph.runtime.native.lowering.zeros import zero_fills
 from autograph.runtime.native.matmul.indices import IndexEmitter, as_value
 from autograph.runtime.native.matmul.operands import Index
 from autograph.runtime.native.support import blocks, calls, cpython
@@ -42,6 +43,8 @@ class Analyses:
     def __init__(self, graph: Graph, unit: Unit, is_entry: bool) -> None:
         self.uses, self.density = Uses(graph), Density(graph)
         self.placement = Placement(graph, self.uses, unit.costs, _STACK_BYTES[is_entry], is_entry)
+        self.zero_fills = zero_fills(self.uses)
+        self.wants_zeros = {array.node for arrays in self.zero_fills.values() for array in arrays}
         self.polls = Polls(unit.costs)
         self.cycles = self.polls.scan(graph.body, [])
         self.detail_bytes = DETAIL_BYTES * max((len(n.inputs) for n in self.uses.start if n.op == "check"), default=1)

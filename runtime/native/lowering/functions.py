@@ -25,31 +25,35 @@ def _run(frame: Frame, graph: Graph, on_return: Callable[[Node], None], depth: V
     control.block(graph.body)
 
 
-def _leave(frame: Frame, way_out: Target, failure: list[Value]) -> list[Value]:
-    """Joins the returns and the error path, and releases all that is still held."""
-    fn = frame.fn
-    if site := frame.land(frame.landing):
-        frame.raise_at(site)
-        way_out.edges.append((failure, fn.here()))
-    outcome = fn.merge(way_out.label, way_out.edges) or failure
-    frame.slots.release_all()
-    return outcome
+class _WayOut:
+    """Joins the returns and the error path. Only those that still hold something pass the release of the slots."""
 
+    def __init__(self, frame: Frame) -> None:
+        self._frame = frame
+        self._release, self._leave = Target(frame.fn.fresh("release"), 0), Target(frame.fn.fresh("leave"), 0)
 
-def _give_back(frame: Frame, node: Node, way_out: Target, outcome: list[Value]) -> None:
-    owned = [value for value in node.inputs if not isinstance(value.type, ScalarType)]
-    take_references(frame, owned, set(frame.slots.held) if owned else set())
-    way_out.edges.append((outcome, frame.fn.here()))
-    way_out.may_lack_gil |= frame.may_lack_gil
-    frame.fn.jump(way_out.label)
+    def give_back(self, node: Node, outcome: list[Value]) -> None:
+        frame, left = self._frame, set(self._frame.slots.held)
+        take_references(frame, [value for value in node.inputs if not isinstance(value.type, ScalarType)], left)
+        (self._release if left or frame.slots.has_lasting else self._leave).go(frame, outcome)
+
+    def close(self, failure: list[Value]) -> list[Value]:
+        frame = self._frame
+        if site := frame.land(frame.landing):
+            frame.raise_at(site)
+            self._release.go(frame, failure)
+        if outcome := self._release.arrive(frame):
+            frame.slots.release_all()
+            self._leave.go(frame, outcome)
+        return self._leave.arrive(frame) or failure
 
 
 def emit_entry(unit: Unit, graph: Graph, otherwise: Callable[..., Any]) -> None:
     """A `METH_FASTCALL | METH_KEYWORDS` function."""
     fn = unit.module.function(ENTRY, PTR, [PTR, PTR, I64, PTR])
     _, arguments, count, keywords = fn.parameters
-    forward, way_out = fn.fresh("forward"), Target(fn.fresh("leave"), 0)
     frame = Frame(unit, fn, Analyses(graph, unit, is_entry=True), new_context(fn))
+    forward, way_out = fn.fresh("forward"), _WayOut(frame)
     with fn.if_(fn.not_(fn.and_(fn.icmp("eq", count, len(graph.body.params)), is_null(fn, keywords))), likely=False):
         fn.jump(forward)
     frame.arguments = graph.body.params
@@ -62,11 +66,10 @@ def emit_entry(unit: Unit, graph: Graph, otherwise: Callable[..., Any]) -> None:
 
     def on_return(node: Node) -> None:
         result = frame.register(node.inputs[0]) if node.inputs else NULL
-        _give_back(frame, node, way_out, [result, constant(I1, not node.inputs)])
+        way_out.give_back(node, [result, constant(I1, not node.inputs)])
 
     _run(frame, graph, on_return, depth)
-    result, has_missed = _leave(frame, way_out, [NULL, constant(I1, False)])
-    frame.may_lack_gil = way_out.may_lack_gil
+    result, has_missed = way_out.close([NULL, constant(I1, False)])
     frame.take_gil()
     free_context(fn, frame.context)
     with fn.if_(fn.not_(has_missed), likely=True):
@@ -87,8 +90,8 @@ def emit_callee(unit: Unit, original: Graph, graph: Graph) -> None:
     """`graph` is the optimised copy of `original`."""
     fn = unit.callees[original]
     context, depth, results, *rest = fn.parameters
-    frame, way_out = Frame(unit, fn, Analyses(graph, unit, is_entry=False), context), Target(fn.fresh("leave"), 0)
-    registers = iter(rest)
+    frame = Frame(unit, fn, Analyses(graph, unit, is_entry=False), context)
+    registers, way_out = iter(rest), _WayOut(frame)
     frame.values.update({param: rebuilt(frame, registers, param.type) for param in graph.body.params})
     fn.store(field(fn, context, calls.FUEL, I64), frame.fuel)
     too_deep = Site(None, RecursionError, "maximum recursion depth exceeded")
@@ -101,10 +104,14 @@ def emit_callee(unit: Unit, original: Graph, graph: Graph) -> None:
         pairs = zip(node.inputs, original.result_types, strict=True)
         for position, register in enumerate(r for value, type in pairs for r in flattened(frame, value, type)):
             set_field(fn, results, RESULT_BYTES * position, register)
-        _give_back(frame, node, way_out, [constant(I1, True)])
+        way_out.give_back(node, [constant(I1, True)])
 
+    for param in graph.body.params:
+        if unit.may_reshape and param.is_array:
+            frame.retain(frame.array(param).owner, is_object=False)
+            frame.slots.hold(param, frame.array(param).owner, is_object=False)
     _run(frame, graph, on_return, fn.sub(depth, 1))
-    (succeeded,) = _leave(frame, way_out, [constant(I1, False)])
+    (succeeded,) = way_out.close([constant(I1, False)])
     set_field(fn, context, calls.FUEL, fn.load(I64, frame.fuel))
     fn.ret(succeeded)
     frame.finish()

@@ -226,7 +226,13 @@ def _kernel(frame: Frame, node: Node) -> None:
         {value: frame.element(value) for value in node.inputs if not value.is_array},
     )
     announce = frame.announce if frame.shares_gil else None
-    frame.values.update(emit_kernel(frame.fn, kernel, operands, frame.unit.costs, announce))
+
+    def emit() -> None:
+        frame.values.update(emit_kernel(frame.fn, kernel, operands, frame.unit.costs, announce))
+
+    owners = [frame.array(array).owner for array in frame.analyses.zero_fills.get(node, ())]
+    are_blank = [cpython.field(frame.fn, owner, blocks.IS_BLANK, I1) for owner in owners]
+    frame.e.choose(bool(owners) and frame.e.all(*are_blank), lambda: None, emit)
 
 
 def _matrix(frame: Frame, array: Array) -> Matrix:

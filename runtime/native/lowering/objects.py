@@ -2,6 +2,8 @@
 
 import operator
 from collections.abc import Callable
+from contextvars import ContextVar
+from types import BuiltinMethodType
 from typing import Any
 
 import numpy as np
@@ -16,6 +18,7 @@ from autograph.runtime.native.kernels import access
 from autograph.runtime.native.lowering import draws, storage
 from autograph.runtime.native.lowering.frame import Frame
 from autograph.runtime.native.lowering.numbers import dense_copy, in_memory
+from autograph.runtime.native.lowering.reshaping import watched
 from autograph.runtime.native.lowering.unit import Site
 from autograph.runtime.native.matmul.indices import as_value
 from autograph.runtime.native.matmul.operands import Index
@@ -52,19 +55,30 @@ def _borrowed(frame: Frame, node: Node, boxed: Value) -> None:
 
 
 def _host(frame: Frame, node: Node) -> None:
+    result = watched(frame, node, lambda: _call_object(frame, node), lambda result: cpython.decref(frame.fn, result))
+    frame.own(node.outputs[0], _checked(frame, node, result))
+
+
+def _call_object(frame: Frame, node: Node) -> Value:
     fn, callee, keywords = frame.fn, node.inputs[0], node.attrs.get("keywords", ())
     function, *arguments = map(frame.register, node.inputs)
-    direct = isinstance(callee, Const) and not keywords and _DIRECT_CALLS.get((id(callee.value), len(arguments)))
-    if direct:
-        result = fn.call(direct, PTR, arguments)
-    else:
-        first = fn.offset(frame.scratch(1 + len(arguments)), 1, PTR)
-        for position, argument in enumerate(arguments):
-            set_field(fn, first, 8 * position, argument)
-        count = as_value(len(arguments) - len(keywords) + _ARGUMENTS_OFFSET)
-        names = frame.unit.object(tuple(keywords)) if keywords else NULL
-        result = fn.call("PyObject_Vectorcall", PTR, [function, first, count, names])
-    frame.own(node.outputs[0], _checked(frame, node, result))
+    known = callee.value if isinstance(callee, Const) and not keywords else None
+    if direct := _DIRECT_CALLS.get((id(known), len(arguments))):
+        return fn.call(direct, PTR, arguments)
+    if not arguments and (variable := _variable_read_by(known)):
+        return fn.call(calls.READ_VARIABLE, PTR, [frame.unit.object(variable), function])
+    first = fn.offset(frame.scratch(1 + len(arguments)), 1, PTR)
+    for position, argument in enumerate(arguments):
+        set_field(fn, first, 8 * position, argument)
+    count = as_value(len(arguments) - len(keywords) + _ARGUMENTS_OFFSET)
+    names = frame.unit.object(tuple(keywords)) if keywords else NULL
+    return fn.call("PyObject_Vectorcall", PTR, [function, first, count, names])
+
+
+def _variable_read_by(function: Any) -> ContextVar[Any] | None:
+    """Every entry reads NumPy's error state by such a method."""
+    is_getter = isinstance(function, BuiltinMethodType) and function.__name__ == "get"
+    return function.__self__ if is_getter and isinstance(function.__self__, ContextVar) else None
 
 
 # Boxing
@@ -146,7 +160,7 @@ def _unbox_array(frame: Frame, node: Node, boxed: Value) -> None:
     is_read_only = fn.icmp("eq", fn.and_(field(fn, boxed, ndarrays.FLAGS, I32), ndarrays.WRITEABLE), 0)
     flags = fn.select(is_read_only, as_value(ndarrays.IS_READ_ONLY), 0)
     is_pinned = frame.analyses.placement.is_pinned(node)
-    header = fn.alloca(I8, blocks.CAPACITY, align=8) if is_pinned else storage.new_block(frame, 0, node)
+    header = fn.alloca(I8, blocks.HEADER_BYTES, align=8) if is_pinned else storage.new_block(frame, 0, node)
     set_field(fn, header, blocks.OBJECT, boxed)
     array = Array(result.dtype, field(fn, boxed, ndarrays.DATA), sizes, tuple(strides), 0, dense, header, flags)
     if not is_pinned:
@@ -157,7 +171,10 @@ def _unbox_array(frame: Frame, node: Node, boxed: Value) -> None:
     set_field(fn, header, blocks.KEEPER, NULL)
     if not (isinstance(node.inputs[0], Const) or node.inputs[0] in frame.arguments):
         frame.slots.hold_to_the_end(incref(fn, boxed))
-    frame.values[result] = array
+    if frame.unit.may_reshape:
+        frame.own(result, array)
+    else:
+        frame.values[result] = array
 
 
 # Containers

@@ -5,9 +5,10 @@ from contextlib import contextmanager
 from typing import NamedTuple
 
 from autograph.runtime.graph.ir import Value as GraphValue
-from autograph.runtime.native.ir import I64, NULL, PTR, VOID, Function, Value, constant
+from autograph.runtime.native.ir import I1, I64, NULL, PTR, VOID, Function, Value, constant
 from autograph.runtime.native.kernels.access import clear
 from autograph.runtime.native.support.blocks import RELEASE_SLOTS
+from autograph.runtime.native.support.reshaping import RESEAL
 
 
 class Held(NamedTuple):
@@ -76,6 +77,14 @@ class Slots:
         if stop > first:
             arguments = [self._context, self._fn.offset(self._first, first, PTR), constant(I64, stop - first)]
             self._fn.call(RELEASE_SLOTS, VOID, arguments)
+
+    def reseal(self) -> Value:
+        """Whether the arrays that are held have the layouts that they had when this last ran."""
+        return self._fn.call(RESEAL, I1, [self._first, constant(I64, self.top)])
+
+    @property
+    def has_lasting(self) -> bool:
+        return self._lasting > 0
 
     def release_all(self) -> None:
         self.release_from(-self._lasting)

@@ -41,9 +41,9 @@ def _out_of_memory(node: Node) -> Site:
     return Site(node.location, MemoryError, "Unable to allocate an array")
 
 
-def new_block(frame: Frame, size: Index, node: Node) -> Value:
+def new_block(frame: Frame, size: Index, node: Node, wants_zeros: bool = False) -> Value:
     """The caller must see that it is released."""
-    block = frame.fn.call(blocks.ALLOCATE, PTR, [frame.context, as_value(size)])
+    block = frame.fn.call(blocks.ALLOCATE, PTR, [frame.context, as_value(size), ir.constant(I1, wants_zeros)])
     frame.fail_unless(cpython.is_set(frame.fn, block), _out_of_memory(node))
     return block
 
@@ -65,7 +65,7 @@ def _byte_count(fn: Function, dtype: DType, sizes: Sequence[Index]) -> Index:
 
 def on_heap(frame: Frame, dtype: DType, sizes: Sequence[Index], node: Node) -> Array:
     fn = frame.fn
-    block = new_block(frame, _byte_count(fn, dtype, sizes), node)
+    block = new_block(frame, _byte_count(fn, dtype, sizes), node, node in frame.analyses.wants_zeros)
     strides = dense_strides(frame.e, sizes, dtype.itemsize)
     return Array(dtype, fn.offset(block, blocks.HEADER_BYTES), tuple(sizes), strides, dense=len(sizes), owner=block)
 

@@ -21,7 +21,7 @@ DETAIL_BYTES = 16  # room for any scalar
 
 @dataclass(frozen=True)
 class Site:
-    """A place where the code may fail. Without an `error`, Python has an exception pending by then."""
+    """A place where the code may fail. Without an `error`, it raises the exception that Python has pending."""
 
     location: Location | None
     error: type[BaseException] | None = None
@@ -33,11 +33,11 @@ class Sites(list[Site]):
     def __call__(self, number: int, details: int, pending: BaseException | None) -> BaseException:
         """Native code calls this for the exception to raise."""
         site = self[number]
-        if pending is None:
-            assert site.error
+        if site.error:
             raw = (ctypes.string_at(details + DETAIL_BYTES * n, dtype.itemsize) for n, dtype in enumerate(site.details))
             values = (np.frombuffer(content, dtype)[0] for content, dtype in zip(raw, site.details, strict=True))
             pending = site.error(site.message.format(*values))
+        assert pending is not None
         return add_location(pending, site.location)
 
 
@@ -47,6 +47,8 @@ class Unit:
     costs: Costs = field(default_factory=lambda: Costs(elementwise.cost, host().vector_bytes))
     sites: Sites = field(default_factory=Sites)
     callees: dict[Graph, Function] = field(default_factory=dict)
+    may_reshape: bool = False
+    """Whether any of its host calls may change an array's layout; see `reshaping.py`."""
     kept_alive: list[Any] = field(default_factory=list)
     _symbols: dict[int, Value] = field(default_factory=dict)
 

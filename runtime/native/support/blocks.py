@@ -20,6 +20,8 @@ KEEPER = 16  # the ndarray that has taken over the block, header and all
 CAPACITY = 24
 _NEXT = 32
 _ALLOCATION = 40
+SEAL = 48  # of `reshaping.py`
+IS_BLANK = 56  # whether a block that was just allocated is sure to hold zeros
 HEADER_BYTES = 64
 PINNED = 1 << 60  # the count of a header that is not to be freed
 
@@ -33,6 +35,7 @@ FREE_SPARES = "autograph_free_spares"
 
 _SMALLEST_BITS = 6
 _LARGE = (CONTEXT_BYTES - SPARES) // 8 - 1  # the last list; each before it holds one power of two
+LARGE_BYTES = 1 << (_SMALLEST_BITS + _LARGE - 1)
 _SPARE_BYTES = 48 << 20
 _HUGE_PAGE_BYTES = 4 << 20
 _PAGE = 4096
@@ -40,13 +43,14 @@ _BYTES_ALWAYS_FOUND = 1 << 20
 
 
 def define(module: Module) -> None:
-    _create(module.function(CREATE, PTR, [I64]))
+    _create(module.function(CREATE, PTR, [I64, I1]))
     _destroy(module.function(DESTROY, VOID, [PTR]))
     trim = module.helper("trim", PTR, [PTR, I64], _trim)
-    insist = module.helper("insist", PTR, [PTR, I64], lambda fn: _insist(fn, trim))
-    large = module.helper("allocate_large", PTR, [PTR, I64], lambda fn: _allocate_large(fn, trim, insist), "noinline")
+    insist = module.helper("insist", PTR, [PTR, I64, I1], lambda fn: _insist(fn, trim))
+    large = module.function("allocate_large", PTR, [PTR, I64, I1], internal=True, attributes="noinline")
+    _allocate_large(large, trim, insist)
     _has_room(module.function(HAS_ROOM, I1, [PTR, I64]), insist)
-    _allocate(module.function(ALLOCATE, PTR, [PTR, I64]), large)
+    _allocate(module.function(ALLOCATE, PTR, [PTR, I64, I1]), large)
     _release(module.function(RELEASE, VOID, [PTR, PTR]))
     _release_slots(module.function(RELEASE_SLOTS, VOID, [PTR, PTR, I64]))
     _free_spares(module.function(FREE_SPARES, VOID, [PTR]), trim)
@@ -83,10 +87,15 @@ def _each_block(fn: Function, link: Value) -> Iterator[tuple[Value, Value, Value
 
 
 def _create(fn: Function) -> None:
-    (capacity,) = fn.parameters
+    capacity, is_blank = fn.parameters
     with fn.if_(fn.icmp("ugt", capacity, MAX_SIZE)):
         fn.ret(NULL)
-    allocation = fn.call("malloc", PTR, [fn.add(capacity, 2 * HEADER_BYTES)])
+    size = fn.add(capacity, 2 * HEADER_BYTES)
+    with fn.if_(is_blank) as branch:
+        branch.carried = [fn.call("calloc", PTR, [size, constant(I64, 1)])]
+        branch.otherwise()
+        branch.carried = [fn.call("malloc", PTR, [size])]
+    (allocation,) = branch.carried
     with fn.if_(is_null(fn, allocation)):
         fn.ret(NULL)
     misalignment = fn.sub(0, fn.convert("ptrtoint", allocation, I64))
@@ -97,6 +106,7 @@ def _create(fn: Function) -> None:
     block = fn.offset(allocation, fn.and_(misalignment, HEADER_BYTES - 1))
     for offset, value in ((COUNT, 1), (OBJECT, NULL), (KEEPER, NULL), (CAPACITY, capacity), (_ALLOCATION, allocation)):
         set_field(fn, block, offset, value)
+    set_field(fn, block, IS_BLANK, is_blank)
     fn.ret(block)
 
 
@@ -123,22 +133,22 @@ def _trim(fn: Function) -> None:
 
 def _insist(fn: Function, trim: Function) -> None:
     """Creates a block, giving up the large spares if there is no room for both."""
-    context, capacity = fn.parameters
-    block = fn.call(CREATE, PTR, [capacity])
+    context, *request = fn.parameters
+    block = fn.call(CREATE, PTR, request)
     with fn.if_(is_set(fn, block), likely=True):
         fn.ret(block)
     spares = _spares(fn, context, _LARGE)
     for blocks in (fn.load(PTR, spares), _exchange_lasting(fn, NULL)):
         fn.call(trim, PTR, [blocks, constant(I64, 0)])
     fn.store(NULL, spares)
-    fn.ret(fn.call(CREATE, PTR, [capacity]))
+    fn.ret(fn.call(CREATE, PTR, request))
 
 
 def _has_room(fn: Function, insist: Function) -> None:
     context, size = fn.parameters
     with fn.if_(fn.icmp("ult", size, _BYTES_ALWAYS_FOUND), likely=True):
         fn.ret(True)
-    block = fn.call(insist, PTR, [context, _large_capacity(fn, size)])
+    block = fn.call(insist, PTR, [context, _large_capacity(fn, size), constant(I1, False)])
     with fn.if_(is_null(fn, block)):
         fn.ret(False)
     fn.call(DESTROY, VOID, [block])
@@ -159,7 +169,8 @@ def _take(fn: Function, block: Value, link: Value) -> None:
 
 
 def _allocate(fn: Function, large: Function) -> None:
-    context, size = fn.parameters
+    """The last parameter asks for zeros, which are given only where they cost nothing: in a large, fresh block."""
+    context, size, _ = fn.parameters
     bits = _bits(fn, size)
     size_class = fn.sub(bits, _SMALLEST_BITS)
     with fn.if_(fn.icmp("uge", size_class, _LARGE), likely=False):
@@ -168,19 +179,20 @@ def _allocate(fn: Function, large: Function) -> None:
     block = fn.load(PTR, link)
     with fn.if_(is_set(fn, block), likely=True):
         _take(fn, block, link)
-    fn.ret(fn.call(CREATE, PTR, [fn.binary("shl", 1, bits)]))
+    fn.ret(fn.call(CREATE, PTR, [fn.binary("shl", 1, bits), constant(I1, False)]))
 
 
 def _allocate_large(fn: Function, trim: Function, insist: Function) -> None:
-    context, size = fn.parameters
+    context, size, wants_zeros = fn.parameters
     capacity, spares = _large_capacity(fn, size), _spares(fn, context, _LARGE)
     with fn.if_(is_null(fn, fn.load(PTR, spares))):
         fn.store(_exchange_lasting(fn, NULL), spares)
         set_field(fn, context, HAS_SPARES, 1)
     with _each_block(fn, spares) as (block, link, _), fn.if_(fn.icmp("eq", field(fn, block, CAPACITY, I64), capacity)):
+        set_field(fn, block, IS_BLANK, constant(I1, False))
         _take(fn, block, link)
     fn.store(fn.call(trim, PTR, [fn.load(PTR, spares), constant(I64, _SPARE_BYTES)]), spares)
-    fn.ret(fn.call(insist, PTR, [context, capacity]))
+    fn.ret(fn.call(insist, PTR, [context, capacity, wants_zeros]))
 
 
 def _release(fn: Function) -> None:

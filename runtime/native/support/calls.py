@@ -21,6 +21,7 @@ CATCH = "autograph_catch"
 LOOKUP = "autograph_lookup"
 ATTRIBUTE = "autograph_attribute"
 PLAIN_FIELD = "autograph_plain_field"
+READ_VARIABLE = "autograph_read_variable"
 IS_INT64 = "autograph_is_int64"
 HAS_STACK = "autograph_has_stack"
 
@@ -38,6 +39,7 @@ def define(module: Module) -> None:
     _or_missing(module.function(LOOKUP, PTR, [PTR, PTR, PTR]), "PyDict_GetItemWithError", is_new=False)
     _or_missing(module.function(ATTRIBUTE, PTR, [PTR, PTR, PTR]), "PyObject_GetAttr", is_new=True)
     _plain_field(module.function(PLAIN_FIELD, PTR, [PTR, PTR, PTR, PTR, I64]))
+    _read_variable(module.function(READ_VARIABLE, PTR, [PTR, PTR]))
     _is_int64(module.function(IS_INT64, I1, [PTR]))
     _has_stack(module.function(HAS_STACK, I1, [PTR, PTR]))
 
@@ -117,6 +119,16 @@ def _plain_field(fn: Function) -> None:
         with fn.if_(is_set(fn, found)):
             fn.ret(incref(fn, found))
     fn.ret(fn.call(ATTRIBUTE, PTR, [owner, name, missing]))
+
+
+def _read_variable(fn: Function) -> None:
+    """Of a context variable. Its `get` method is called only to raise the error if it has no value."""
+    (variable, get), found = fn.parameters, fn.alloca(PTR)
+    fn.call("PyContextVar_Get", I32, [variable, NULL, found])
+    value = fn.load(PTR, found)
+    with fn.if_(is_set(fn, value), likely=True):
+        fn.ret(value)
+    fn.ret(fn.call("PyObject_CallNoArgs", PTR, [get]))
 
 
 def _is_int64(fn: Function) -> None:

@@ -8,7 +8,7 @@ from functools import cache
 import numpy as np
 
 from autograph.runtime.native.ir import I1, I8, I32, I64, NULL, PTR, VOID, Function, Module, Value, constant
-from autograph.runtime.native.support.blocks import CAPACITY, CREATE, DESTROY, HEADER_BYTES, KEEPER, OBJECT
+from autograph.runtime.native.support.blocks import CAPACITY, COUNT, CREATE, DESTROY, HEADER_BYTES, KEEPER, OBJECT
 from autograph.runtime.native.support.cpython import PAYLOAD, TYPE, decref, field, incref, is_null, is_set, set_field
 
 # The fields of an ndarray
@@ -138,10 +138,11 @@ def _memory_handler(fn: Function) -> None:
     fn.ret(fn.load(PTR, capsule))
 
 
-def _data_of_new_block(fn: Function, size: Value) -> Value:
-    block = fn.call(CREATE, PTR, [size])
+def _data_of_new_block(fn: Function, size: Value, is_blank: bool = False) -> Value:
+    block = fn.call(CREATE, PTR, [size, constant(I1, is_blank)])
     with fn.if_(is_null(fn, block)):
         fn.ret(NULL)
+    set_field(fn, block, COUNT, 0)
     return fn.offset(block, HEADER_BYTES)
 
 
@@ -150,8 +151,20 @@ def _handler_malloc(fn: Function) -> None:
 
 
 def _handler_calloc(fn: Function) -> None:
-    size = fn.mul(*fn.parameters[1:])
-    fn.ret(fn.call("memset", PTR, [_data_of_new_block(fn, size), constant(I32, 0), size]))
+    fn.ret(_data_of_new_block(fn, fn.mul(*fn.parameters[1:]), is_blank=True))
+
+
+def _disown(fn: Function, block: Value) -> None:
+    """Its keeper has let it go. If that was by a `resize` while a call still uses the block, the call takes it back."""
+    with fn.if_(fn.icmp("eq", field(fn, block, COUNT, I64), 0), likely=True) as is_unused:
+        fn.call(DESTROY, VOID, [block])
+        is_unused.otherwise()
+        keeper = field(fn, block, KEEPER)
+        set_field(fn, block, KEEPER, NULL)
+        with fn.if_(is_set(fn, field(fn, block, OBJECT))) as is_known:
+            decref(fn, keeper)
+            is_known.otherwise()
+            set_field(fn, block, OBJECT, keeper)
 
 
 def _handler_realloc(fn: Function) -> None:
@@ -159,14 +172,14 @@ def _handler_realloc(fn: Function) -> None:
     data, block = _data_of_new_block(fn, size), fn.offset(old, -HEADER_BYTES)
     with fn.if_(is_set(fn, old)):
         fn.call("memcpy", PTR, [data, old, fn.intrinsic("umin", size, field(fn, block, CAPACITY, I64))])
-        fn.call(DESTROY, VOID, [block])
+        _disown(fn, block)
     fn.ret(data)
 
 
 def _handler_free(fn: Function) -> None:
     data = fn.parameters[1]
     with fn.if_(is_set(fn, data)):
-        fn.call(DESTROY, VOID, [fn.offset(data, -HEADER_BYTES)])
+        _disown(fn, fn.offset(data, -HEADER_BYTES))
     fn.ret()
 
 
