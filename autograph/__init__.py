@@ -40,10 +40,12 @@ _LOADED_ON_USE = {
 }
 
 
-def __getattr__(name: str) -> Any:
-    if name not in _LOADED_ON_USE:
-        raise AttributeError(f"module 'autograph' has no attribute {name!r}")
-    return getattr(importlib.import_module(f"autograph.{_LOADED_ON_USE[name]}"), name)
+if not TYPE_CHECKING:  # or a type checker would accept any name
+
+    def __getattr__(name: str) -> Any:
+        if name not in _LOADED_ON_USE:
+            raise AttributeError(f"module 'autograph' has no attribute {name!r}")
+        return getattr(importlib.import_module(f"autograph.{_LOADED_ON_USE[name]}"), name)
 
 
 def __dir__() -> list[str]:

@@ -2,6 +2,7 @@
 
 import argparse
 import inspect
+import io
 import sys
 import tokenize
 from collections.abc import Sequence
@@ -36,8 +37,10 @@ def _print_code(options: argparse.Namespace) -> None:
     chosen = [each for found, each in by_name if found == name]
     chosen = chosen or [each for found, each in outermost if not name or found.startswith(f"{name}.")]
     if not chosen:
-        known = ", ".join(found for found, _ in by_name) or "none"
-        raise ConversionError(f"{file} defines no function{f' named {name!r}' * bool(name)}; it has: {known}")
+        problem = f" named {name!r}; it has: {', '.join(found for found, _ in by_name)}"
+        raise ConversionError(f"{file} defines no function{problem * bool(by_name and name)}")
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")  # as Python reads source, whatever the locale
     print(Listing(chosen, recursive=True).text, end="")
 
 

@@ -96,8 +96,10 @@ class Function(Generic[P, R]):
     def __get__(self, instance: None, owner: type | None = None) -> Self: ...
     @overload
     def __get__(
-        self: Function[Concatenate[Any, Q], R], instance: object, owner: type | None = None
+        self: Function[Concatenate[K, Q], R], instance: K, owner: type | None = None
     ) -> BoundFunction[Q, R]: ...
+    @overload  # under `staticmethod` or `classmethod`, which a type checker does not see
+    def __get__(self, instance: object, owner: type | None = None) -> Callable[..., R]: ...
     def __get__(self, instance: object, owner: type | None = None) -> Any:
         return self if instance is None else BoundFunction(self, instance)
 

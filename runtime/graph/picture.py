@@ -15,8 +15,9 @@ _SECOND_BLOCKS = {"if": "else", "try": "except"}
 
 
 def _text(label: str) -> Any:
-    """Neither a backslash nor angle brackets in the user's text mean anything to Graphviz."""
-    return graphviz.escape(label)
+    """Nothing in the user's text means anything to Graphviz, or breaks its SVG."""
+    printable = "".join(each if each.isprintable() else " " for each in label)
+    return graphviz.escape(printable.replace("&", "&amp;"))
 
 
 def _heading(node: Node) -> str:
@@ -32,11 +33,12 @@ class _Drawing:
         self.names = Names()
         self._numbers = itertools.count()
         self._drawn: dict[Value, str] = {}
-        self._tests: list[str] = []
+        self._identifiers: list[str] = []
         self._edges: list[tuple[Value, Value | str, bool]] = []
 
     def add(self, box: Any, label: str, **style: str) -> str:
         identifier = f"n{next(self._numbers)}"
+        self._identifiers.append(identifier)
         box.node(identifier, _text(label), **style)
         return identifier
 
@@ -44,34 +46,35 @@ class _Drawing:
         for value in values:
             self._drawn[value] = self.add(box, self.names.declare([value]), style="filled,rounded", fillcolor="#d9ead3")
 
-    def box(self, parent: Any, label: str, colour: str, block: Block) -> None:
-        with parent.subgraph(name=f"cluster_{next(self._numbers)}") as box:
+    def box(self, parent: Any, label: str, colour: str, block: Block, test: str | None = None) -> None:
+        """`test` is the node that chooses this box."""
+        name, first = f"cluster_{next(self._numbers)}", len(self._identifiers)
+        with parent.subgraph(name=name) as box:
             box.attr(label=_text(label), labeljust="l", style="filled,rounded", fillcolor=colour, color="#999999")
             self.declare(box, block.params)
             for node in block.nodes:
                 self.node(box, node)
+        if test and first < len(self._identifiers):
+            self.canvas.edge(test, self._identifiers[first], style="dotted", lhead=name, minlen="2")
 
     def node(self, box: Any, node: Node) -> None:
         if node.op in ("exit", "repeat"):
             pairs = zip(node.inputs, receivers(node), strict=True)
             self._edges += [(value, receiver, node.op == "repeat") for value, receiver in pairs]
             if node.op == "exit" and node.attrs["target"].op in ("while", "scope"):
-                leave = self.add(box, "leave")
-                for test in self._tests[-1:]:
-                    self.canvas.edge(test, leave, style="dotted")
+                self.add(box, "leave")
         elif node.blocks:
             if node.op in ("while", "for"):
                 self._edges += [(*pair, False) for pair in zip(initial(node), carried(node), strict=True)]
             if node.op == "for":
                 self._edges += [(*pair, False) for pair in zip(carried(node), node.outputs, strict=True)]
-            depth = len(self._tests)
+            test = None
             if node.op == "if":
-                self._tests.append(self.add(box, f"if {self.names(node.inputs[0])}"))
-                self._edges.append((node.inputs[0], self._tests[-1], False))
+                test = self.add(box, f"if {self.names(node.inputs[0])}")
+                self._edges.append((node.inputs[0], test, False))
             for position, block in enumerate(node.blocks):
                 heading = _SECOND_BLOCKS[node.op] if position else _heading(node)
-                self.box(box, heading, _BOX_COLOURS[node.op], block)
-            del self._tests[depth:]
+                self.box(box, heading, _BOX_COLOURS[node.op], block, test)
             self.declare(box, node.outputs)
         elif node.op not in ("poll", "unreachable"):
             results = f"{self.names.join(node.outputs)} = " if node.outputs else ""
@@ -92,7 +95,7 @@ def draw(graph: Graph) -> Any:
     """A `graphviz.Digraph`."""
     font = {"fontname": "monospace", "fontsize": "10"}
     canvas = graphviz.Digraph(
-        graph_attr={"ranksep": "0.25", **font},
+        graph_attr={"compound": "true", "ranksep": "0.25", **font},
         node_attr={"shape": "box", "height": "0.25", "style": "filled", "fillcolor": "white", **font},
         edge_attr={"color": "#555555", "arrowsize": "0.6"},
     )

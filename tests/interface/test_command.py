@@ -1,3 +1,4 @@
+import os
 import subprocess
 import sys
 
@@ -55,3 +56,11 @@ def test_cache_shows_and_clears(tmp_path, monkeypatch, capsys):
     before, after = capsys.readouterr().out.splitlines()
     assert ": 0 entries" not in before
     assert after.startswith(f"{tmp_path / 'cache'}: 0 entries")
+
+
+def test_code_reads_any_encoding_and_prints_utf8(tmp_path):
+    path = tmp_path / "old.py"
+    path.write_bytes("# coding: latin-1\r\ndef größe(x):\r\n\treturn 'é' if x else 0\r\n".encode("latin-1"))
+    command = [sys.executable, "-m", "autograph", "code", f"{path}:größe"]
+    printed = subprocess.check_output(command, env={**os.environ, "PYTHONIOENCODING": "ascii"}).decode()
+    assert "def größe(x):" in printed and "'é'" in printed

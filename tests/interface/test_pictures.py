@@ -1,4 +1,5 @@
 import shutil
+from xml.etree import ElementTree
 
 import numpy as np
 import pytest
@@ -9,7 +10,7 @@ import autograph as ag
 def halve(x):
     while x.sum() > 1:
         if x[0] > 5:
-            print('"]; injected -> \\N <b>')
+            print('"]; injected -> \\N <b> &lt;')
         x = x / 2
     return x
 
@@ -28,7 +29,8 @@ def test_loops_and_branches_are_nested_boxes_with_the_users_lines(graph):
 
 @pytest.mark.skipif(not shutil.which("dot"), reason="needs Graphviz")
 def test_jupyter_gets_a_picture_in_which_text_stays_text(graph):
-    assert "injected &#45;&gt;" in graph._repr_mimebundle_()["image/svg+xml"]
+    texts = ElementTree.fromstring(graph._repr_mimebundle_()["image/svg+xml"]).itertext()
+    assert any(r"injected -> \\N <b> &lt;" in text for text in texts)
 
 
 def test_a_graph_prints_like_code(graph):
