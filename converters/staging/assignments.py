@@ -109,11 +109,12 @@ def convert_import(rewriter: Rewriter, node: Node) -> Node | None:
     if not all(map(rewriter.scope.owner, rewriter.scope.effects(node).assigned)):
         return unsupported("an import into a global or nonlocal variable")
     if type(node) is gast.Import:
+        for alias in node.names:  # so that a failure is the program's, and not the trace's
+            rewriter.emit(_outside(rewriter, "imported", alias.name))
         return node
-    rewriter.emit(node)
-    module = nodes.constant("." * node.level + (node.module or ""))
+    module = "." * node.level + (node.module or "")
     for alias in node.names:  # what it binds is outside state, like any attribute of a module
-        source = RuntimeCall("imported", nodes.load(rewriter.namer.nth("scope__", 0)), module)
+        source = _outside(rewriter, "imported", module, nodes.constant(alias.name))
         value = RuntimeCall("get_attr", source, nodes.constant(alias.name))
         assign(rewriter, nodes.at(nodes.store(alias.asname or alias.name), node), value)
     return None

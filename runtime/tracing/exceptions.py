@@ -76,11 +76,8 @@ def raise_stmt(exception: Any = UNBOUND, *cause: Any) -> NoReturn:
     fail(exception)
 
 
-def assert_stmt(test: Any, message: Code | None) -> None:
-    def failed() -> None:
-        fail(calls.call(AssertionError, [message()] if message else []))
-
-    control.branch(operators.test(test), control.nothing, failed)
+def fail_assertion(message: Code | None) -> NoReturn:
+    fail(calls.call(AssertionError, [message()] if message else []))
 
 
 def _catch(body: Code, handle: Callable[[Any], Any], variables: Variables | None) -> Any:
@@ -98,7 +95,7 @@ def _escape(exception: Any) -> NoReturn:
     raise Diverged
 
 
-def _finally(body: Code, cleanup: Callable[[Any], Any], variables: Variables | None) -> None:
+def with_cleanup(body: Code, cleanup: Callable[[Any], Any], variables: Variables | None) -> None:
     """`cleanup(exception)` runs on every way out, and says whether to swallow the exception, if there is one."""
     outer = current().targets
 
@@ -160,7 +157,7 @@ def try_stmt(
     if final is None:
         attempt()
     else:
-        _finally(attempt, cleanup, variables)
+        with_cleanup(attempt, cleanup, variables)
 
 
 class Quiet:
@@ -184,4 +181,4 @@ def with_stmt(manager: Any, body: Callable[[Any], Any], variables: Variables | N
         return operators.test(calls.call(leave, (calls.call(type, [exception]), exception, traceback)))
 
     value = calls.call(enter)
-    _finally(lambda: body(value), cleanup, variables)
+    with_cleanup(lambda: body(value), cleanup, variables)

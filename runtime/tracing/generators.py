@@ -9,7 +9,7 @@ from typing import Any
 
 from autograph.runtime.graph.ir import next_serial
 from autograph.runtime.tracing import boxing, callbacks, calls, containers, control, effort, host, joins
-from autograph.runtime.tracing.context import builder, current, source_position, with_targets
+from autograph.runtime.tracing.context import builder, current, site, source_position, with_targets
 from autograph.runtime.tracing.heap import Variables
 from autograph.runtime.tracing.transients import OneShot
 from autograph.runtime.tracing.values import Boxed
@@ -59,7 +59,9 @@ class Generator(OneShot):
         host.may_change_outside_state()
         line, _, column, _ = source_position(self.site)
         if (expression := current().frontend.generator_at(frame.scope.real, line, column)) is None:
-            return host.call(_start, (frame.function, *frame.values), use=boxing.Use.KEEP, reason=reason)
+            started = host.call(_start, (frame.function, *frame.values), use=boxing.Use.KEEP, reason=reason)
+            builder().block.facts["started by", started.value] = site()[1:]
+            return started
         is_kept = self.site not in current().lessons.exhausted
         function = callbacks.rebuilt(self.producer, expression, frame.scope, self, is_kept)
         source = host.call(iter, self.producer.__defaults__ or (), use=boxing.Use.KEEP, reason=None)

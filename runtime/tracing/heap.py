@@ -74,12 +74,13 @@ class Heap:
 
     def variables(self, closure: Any) -> tuple[Variable, ...]:
         """The variables that a lambda closes over."""
-        found = []
-        for name, cell in zip(closure.__code__.co_freevars, closure.__closure__ or (), strict=True):
-            if id(cell) not in self._variables:
-                self._variables[id(cell)] = Variable(name, cell)
-            found.append(self._variables[id(cell)])
-        return tuple(found)
+        cells = zip(closure.__code__.co_freevars, closure.__closure__ or (), strict=True)
+        return tuple(self.variable(name, cell) for name, cell in cells)
+
+    def variable(self, name: str, cell: CellType) -> Variable:
+        if id(cell) not in self._variables:
+            self._variables[id(cell)] = Variable(name, cell)
+        return self._variables[id(cell)]
 
     def touch(self, places: Iterable[Place]) -> None:
         """To be called before the places change."""

@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import itertools
 from collections.abc import Callable
+from types import GeneratorType
 from typing import Any
 
 from autograph.runtime.graph.builder import Operand, as_value
@@ -15,6 +16,7 @@ from autograph.runtime.tracing import (
     counts,
     cursors,
     effort,
+    exceptions,
     generators,
     joins,
     loops,
@@ -22,6 +24,7 @@ from autograph.runtime.tracing import (
 from autograph.runtime.tracing.context import builder, current, refuse, site, with_targets
 from autograph.runtime.tracing.heap import Variables
 from autograph.runtime.tracing.values import (
+    Boxed,
     View,
     class_of,
     python_int,
@@ -44,7 +47,9 @@ def each_source(iterable: Any, action: Callable[[Any], Any], variables: Variable
 def for_stmt(
     iterable: Any, body: Callable[[Any], Any], orelse: Callable[[], Any] | None, variables: Variables | None
 ) -> None:
-    def run(option: Any, leave: joins.Join) -> None:
+    def run(option: Any) -> None:
+        leave = current().targets.break_
+
         def trip(item: Any, head: joins.Join) -> None:
             with_targets(lambda: body(item), break_=leave, continue_=head)
 
@@ -54,11 +59,20 @@ def for_stmt(
             control.scope(lambda done: _drive(option, trip, done, variables), variables)
 
     def whole(leave: joins.Join) -> None:
-        each_source(iterable, lambda option: run(option, leave), variables)
+        loop = functools.partial(each_source, iterable, run, variables)
+        if isinstance(iterable, Boxed) and builder().block.recall(("started by", iterable.value)) == site():
+            # Only the loop holds this generator, so Python closes it as soon as the loop is left.
+            loop = functools.partial(exceptions.with_cleanup, loop, lambda _: _close(iterable), variables)
+        with_targets(loop, break_=leave)
         if orelse:
             orelse()
 
     effort.resuming(lambda: control.scope(whole, variables))
+
+
+def _close(generator: Boxed) -> bool:
+    builder().host(GeneratorType.close, generator.value)
+    return False
 
 
 def for_each(iterable: Any, body: Callable[[Any], Any]) -> None:

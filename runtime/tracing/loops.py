@@ -7,21 +7,34 @@ from typing import Any
 from autograph.runtime.graph.builder import Operand
 from autograph.runtime.graph.ir import Const, Node, Value
 from autograph.runtime.graph.types import INT
-from autograph.runtime.tracing import control, effort, joins, kinds
-from autograph.runtime.tracing.context import Retrace, builder, current, refuse, site
+from autograph.runtime.tracing import control, effort, joins, kinds, operators
+from autograph.runtime.tracing.context import Retrace, builder, current, refuse, site, with_targets
 from autograph.runtime.tracing.heap import Variable, Variables
 from autograph.runtime.tracing.values import UNBOUND, Number
 
+Code = Callable[[], Any]
 MOST_UNROLLED_TRIPS = 2000
 _TRIALS_BEFORE_BOXING = 12
 _MOST_PINS = 6
 
 
-def while_loop(trip: Callable[["joins.Join", "joins.Join"], None], variables: Variables | None) -> None:
-    """`trip(head, exit)` runs until it jumps to `exit`."""
-    leave = joins.Join(builder().new_node("while"), variables)
-    _stage(leave.node, lambda head, index: trip(head, leave), variables)
-    leave.finish()
+def while_stmt(test: Code, body: Code, orelse: Code | None, variables: Variables | None) -> None:
+    def run(leave: "joins.Join | None") -> None:
+        def trip(head: "joins.Join", index: None) -> None:
+            control.branch(operators.test(test()), control.nothing, done.jump)
+            builder().emit("poll")
+            with_targets(body, break_=leave or done, continue_=head, in_comprehension=False)
+
+        done = joins.Join(builder().new_node("while"), variables)
+        _stage(done.node, trip, variables)
+        done.finish()
+        if orelse:
+            orelse()
+
+    if orelse:
+        control.scope(run, variables)
+    else:
+        run(None)
 
 
 def counted_loop(

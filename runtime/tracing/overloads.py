@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, NoReturn
 from autograph.runtime.tracing.context import current, refuse
 
 
-def _routed(entry: str, *leading: str, reflected: bool = False) -> Callable[..., Any]:
+def routed(entry: str, *leading: str, reflected: bool = False) -> Callable[..., Any]:
     def method(*operands: Any) -> Any:
         from autograph.runtime.tracing import unconverted
 
@@ -35,35 +35,35 @@ class Overloads:
         def __getattr__(self, name: str) -> Any:
             if name.startswith("_") or not current().runs_unconverted:
                 raise AttributeError(f"{type(self).__name__} has no attribute {name!r}")
-            return _routed("get_attr")(self, name)
+            return routed("get_attr")(self, name)
 
         def __bool__(self) -> bool:
             return not current().runs_unconverted or _needs_value()
 
         def __call__(self, *args: Any, **kwargs: Any) -> Any:
-            return _routed("call")(self, args, kwargs)
+            return routed("call")(self, args, kwargs)
 
         def __iter__(self) -> Iterator[Any]:
-            return iter(_routed("spread")(self))
+            return iter(routed("spread")(self))
 
         def __array_ufunc__(self, ufunc: Any, method: str, *args: Any, **kwargs: Any) -> Any:
-            return _routed("call")(ufunc if method == "__call__" else getattr(ufunc, method), args, kwargs)
+            return routed("call")(ufunc if method == "__call__" else getattr(ufunc, method), args, kwargs)
 
         def __array_function__(self, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
-            return _routed("call")(function, args, kwargs)
+            return routed("call")(function, args, kwargs)
 
         __int__ = __float__ = __complex__ = __index__ = __array__ = _needs_value
-        __getitem__ = _routed("get_item")
-        __setitem__ = _routed("set_item")
-        __len__ = _routed("length")
-        __abs__ = _routed("unary", "abs")
+        __getitem__ = routed("get_item")
+        __setitem__ = routed("set_item")
+        __len__ = routed("length")
+        __abs__ = routed("unary", "abs")
 
 
 for _name in "add sub mul matmul truediv floordiv mod pow lshift rshift and or xor".split():
-    setattr(Overloads, f"__{_name}__", _routed("binary", _name))
-    setattr(Overloads, f"__r{_name}__", _routed("binary", _name, reflected=True))
-    setattr(Overloads, f"__i{_name}__", _routed("inplace", _name))
+    setattr(Overloads, f"__{_name}__", routed("binary", _name))
+    setattr(Overloads, f"__r{_name}__", routed("binary", _name, reflected=True))
+    setattr(Overloads, f"__i{_name}__", routed("inplace", _name))
 for _name in "neg pos invert".split():
-    setattr(Overloads, f"__{_name}__", _routed("unary", _name))
+    setattr(Overloads, f"__{_name}__", routed("unary", _name))
 for _name in "lt le gt ge eq ne".split():
-    setattr(Overloads, f"__{_name}__", _routed("compare", _name))  # set late, so that the hash stays the identity
+    setattr(Overloads, f"__{_name}__", routed("compare", _name))  # set late, so that the hash stays the identity

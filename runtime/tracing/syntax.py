@@ -7,7 +7,6 @@ from __future__ import annotations
 import builtins
 import collections.abc
 import functools
-import importlib
 from collections.abc import Callable, Sequence
 from typing import Any, NoReturn
 
@@ -16,29 +15,30 @@ from autograph.runtime.tracing import (
     callbacks,
     calls,
     classes,
+    constants,
     control,
     exceptions,
     functions,
     joins,
-    loops,
-    operators,
     spreading,
 )
 from autograph.runtime.tracing.attributes import del_attr, get_attr, set_attr
 from autograph.runtime.tracing.containers import Starred, display, new_set
-from autograph.runtime.tracing.context import builder, current, refuse, with_targets
+from autograph.runtime.tracing.context import builder, current, refuse
 from autograph.runtime.tracing.control import Code
 from autograph.runtime.tracing.counts import length
-from autograph.runtime.tracing.exceptions import assert_stmt, raise_stmt, try_stmt, with_stmt
+from autograph.runtime.tracing.exceptions import raise_stmt, try_stmt, with_stmt
 from autograph.runtime.tracing.generators import comprehension, generator
+from autograph.runtime.tracing.handler import HANDLER
 from autograph.runtime.tracing.heap import Variables, cell_value
 from autograph.runtime.tracing.items import del_item, get_item, set_item
 from autograph.runtime.tracing.iteration import for_stmt
-from autograph.runtime.tracing.operators import binary, compare, inplace, not_, truth, unary
+from autograph.runtime.tracing.loops import while_stmt
+from autograph.runtime.tracing.operators import binary, compare, inplace, unary
 from autograph.runtime.tracing.spreading import spread, spread_mapping
 from autograph.runtime.tracing.text import format_value, join_text
 from autograph.runtime.tracing.unpacking import unpack
-from autograph.runtime.tracing.values import UNBOUND, Choice, class_of, wrap
+from autograph.runtime.tracing.values import UNBOUND, Choice, wrap
 
 slice = builtins.slice
 new_list = functools.partial(display, list)
@@ -90,12 +90,21 @@ def read(variable: Any) -> Any:
     return _bound(cell_value(cell), lambda: UnboundLocalError(message))
 
 
+def bound(value: Any) -> Any:
+    return _bound(value, lambda: UnboundLocalError("cannot access a local variable that has no value"))
+
+
 def load(scope: Any, name: str) -> Any:
     return _bound(scope.load(name), lambda: NameError(f"name {name!r} is not defined"))
 
 
-def imported(scope: functions.OutsideFunction, name: str) -> Any:
-    return importlib.import_module(name, scope.real.__globals__.get("__package__"))
+def imported(scope: functions.OutsideFunction, name: str, member: str | None = None) -> Any:
+    """The module; if it or its member cannot be imported, the program raises."""
+    level = len(name) - len(name.lstrip("."))
+    module = constants.evaluate(__import__, name[level:], scope.real.__globals__, None, [member or "__name__"], level)
+    if member and not hasattr(module, member):
+        exceptions.fail(ImportError(f"cannot import name {member!r} from {module.__name__!r}", name=module.__name__))
+    return module
 
 
 def store(scope: functions.OutsideFunction, name: str, value: Any) -> None:
@@ -118,11 +127,8 @@ def resolve(function: Any) -> Callable[..., Any]:
 # Control flow
 
 
-def if_stmt(test: Any, body: Code, orelse: Code | None, variables: Variables | None) -> Any:
-    return control.branch(operators.test(test), body, orelse or control.nothing, variables)
-
-
-if_exp = if_stmt
+if_stmt, if_exp, assert_stmt = HANDLER.if_stmt, HANDLER.if_exp, HANDLER.assert_stmt
+and_, or_, not_, truth = HANDLER.and_, HANDLER.or_, HANDLER.not_, HANDLER.truth
 
 
 def if_chain(cases: Sequence[tuple[Code, Code]], orelse: Code | None, variables: Variables | None) -> None:
@@ -133,35 +139,6 @@ def if_chain(cases: Sequence[tuple[Code, Code]], orelse: Code | None, variables:
             orelse()
 
     control.scope(chain, variables)
-
-
-def and_(left: Any, right: Code, variables: Variables | None) -> Any:
-    return control.branch(operators.test(left), right, lambda: _known_bool(left, False), variables)
-
-
-def or_(left: Any, right: Code, variables: Variables | None) -> Any:
-    return control.branch(operators.test(left), lambda: _known_bool(left, True), right, variables)
-
-
-def _known_bool(value: Any, outcome: bool) -> Any:
-    return outcome if class_of(value) is bool else value
-
-
-def while_stmt(test: Code, body: Code, orelse: Code | None, variables: Variables | None) -> None:
-    def run(leave: joins.Join | None) -> None:
-        def trip(head: joins.Join, done: joins.Join) -> None:
-            control.branch(operators.test(test()), control.nothing, done.jump)
-            builder().emit("poll")
-            with_targets(body, break_=leave or done, continue_=head, in_comprehension=False)
-
-        loops.while_loop(trip, variables)
-        if orelse:
-            orelse()
-
-    if orelse:
-        control.scope(run, variables)
-    else:
-        run(None)
 
 
 def _jump(target: joins.Join | None, value: Any = None) -> NoReturn:

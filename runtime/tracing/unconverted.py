@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from types import MethodType
 from typing import Any
 
 import numpy as np
 
+from autograph.runtime import dispatch
 from autograph.runtime.array_spec import ArraySpec
 from autograph.runtime.errors import StagingError
 from autograph.runtime.graph.builder import boxed
@@ -17,7 +18,7 @@ from autograph.runtime.run_mode import RunMode
 from autograph.runtime.tracing import boxing, calls, constants, functions, host, kinds
 from autograph.runtime.tracing.context import builder, current, refusal_text
 from autograph.runtime.tracing.records import Record
-from autograph.runtime.tracing.values import assemble
+from autograph.runtime.tracing.values import Staged, assemble
 
 
 def _exposed(value: Any) -> Any:
@@ -40,16 +41,20 @@ def running(is_unconverted: bool) -> Iterator[None]:
         tracer.runs_unconverted = outer
 
 
+def traced(operation: Callable[..., Any], *operands: Any) -> Any:
+    """Does an operation of the tracer's for unconverted code."""
+    with running(is_unconverted=False):
+        return _exposed(operation(*constants.adopt(operands)))
+
+
 def route(entry: str, *operands: Any) -> Any:
     """An operation that unconverted code did on a staged value."""
     from autograph.runtime.tracing import syntax
 
-    with running(is_unconverted=False):
-        if entry == "call":
-            function, args, kwargs = operands
-            keywords = {name: constants.adopt(value) for name, value in kwargs.items()}
-            return _exposed(calls.call(function, constants.adopt(tuple(args)), keywords))
-        return _exposed(getattr(syntax, entry)(*constants.adopt(operands)))
+    if entry != "call":
+        return traced(getattr(syntax, entry), *operands)
+    function, args, kwargs = operands
+    return traced(lambda args, named: calls.call(function, args, dict(named)), tuple(args), tuple(kwargs.items()))
 
 
 def call(
@@ -59,17 +64,28 @@ def call(
     args: Sequence[Any],
     kwargs: Mapping[str, Any],
 ) -> Any:
+    from autograph.runtime.tracing.handler import HANDLER
+
     tracer = current()
     tracer.guards.expect_same(function.source, function.real, function.path)
     plain = tracer.frontend.undecorated(function.real)
-    if mode is RunMode.GRAPH:
-        keywords = {name: _exposed(value) for name, value in kwargs.items()}
-        positional = _exposed(tuple(args))
+    if mode is RunMode.PY_FUNC:
+        return call_on_host(plain, str(function.path), return_dtypes, args, kwargs)
+    keywords = {name: _exposed(value) for name, value in kwargs.items()}
+    positional = _exposed(tuple(args))
+    dispatch.register(Staged, HANDLER)  # only now, as converted code is faster while no type is registered
+    outer = dispatch.block_handler.set(HANDLER)
+    try:
         with running(is_unconverted=True):
             result = plain(*positional, **keywords)
-        return constants.adopt(result)
+    finally:
+        dispatch.block_handler.reset(outer)
+    return constants.adopt(result)
+
+
+def call_on_host(function: Any, name: str, return_dtypes: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
     host.may_change_outside_state()
-    real = host.call(plain, args, kwargs, use=boxing.Use.KEEP, reason=f"{function.path} is marked `RunMode.PY_FUNC`")
+    real = host.call(function, args, kwargs, use=boxing.Use.KEEP, reason=f"{name} is marked `RunMode.PY_FUNC`")
     if return_dtypes is None:
         return None
     is_sequence = isinstance(return_dtypes, list | tuple)
@@ -77,7 +93,7 @@ def call(
         each if isinstance(each, ArraySpec) else np.dtype(each)
         for each in (return_dtypes if is_sequence else [return_dtypes])
     ]
-    problem = refusal_text(f"{function.path} returned {{}}", "make its result and its `return_dtypes` agree")
+    problem = refusal_text(f"{name} returned {{}}", "make its result and its `return_dtypes` agree")
     checked = builder().host(_as_declared, real.value, boxed(specs), boxed(is_sequence), boxed(problem))
     members = tuple(
         kinds.ArrayKind(ArrayType(spec.dtype, spec.shape))

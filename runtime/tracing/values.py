@@ -12,12 +12,13 @@ from typing import Any
 
 import numpy as np
 
+from autograph.runtime.dispatch import MaybeBound
 from autograph.runtime.graph.builder import Operand, as_value, scalar
 from autograph.runtime.graph.ir import Const, Value
 from autograph.runtime.graph.types import INT, INT_MAX, INT_MIN, PYTHON_SCALARS, PYTHON_TYPE_OF, DType
 from autograph.runtime.graph.ufunc_loops import is_native_dtype
 from autograph.runtime.tracing.context import Site
-from autograph.runtime.tracing.overloads import Overloads
+from autograph.runtime.tracing.overloads import Overloads, routed
 
 
 class _Unbound:
@@ -82,7 +83,7 @@ class Boxed(Staged):
         return self.known_class
 
 
-class Choice(Staged):
+class Choice(Staged, MaybeBound):
     """`options[tag]`: one of several values that have no type in common."""
 
     __slots__ = ("options", "tag")
@@ -90,6 +91,9 @@ class Choice(Staged):
     def __init__(self, tag: Value, options: Sequence[Any]) -> None:
         self.tag = tag
         self.options = options
+
+    def read(self, is_surely_bound: bool) -> Any:
+        return routed("bound")(self)
 
 
 class Range(Staged):

@@ -2,7 +2,6 @@
 
 import builtins
 import collections.abc
-import importlib
 import operator
 import sys
 
@@ -189,8 +188,9 @@ class Eager:
             return cells_of(function)[name].cell_contents
         return eval(name, function.__globals__, {})
 
-    def imported(self, function, name):
-        return importlib.import_module(name, function.__globals__.get("__package__"))
+    def imported(self, function, name, member=None):
+        level = len(name) - len(name.lstrip("."))
+        return __import__(name[level:], function.__globals__, None, [member or "__name__"], level)
 
     def store(self, function, name, value):
         if name in cells_of(function):
