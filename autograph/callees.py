@@ -13,8 +13,9 @@ from autograph.entities import class_attribute
 from autograph.listing import log_code
 from autograph.loading import is_converted
 from autograph.plain_source import PlainCode, plain_code
-from autograph.runtime import caller_frames, calls, expressions, statements, variables
+from autograph.runtime import caller_frames, calls
 from autograph.runtime.errors import ConversionError
+from autograph.runtime.operators import OPERATORS
 from autograph.runtime.own_frames import drop_own_frame
 
 _logger = logging.getLogger("autograph")
@@ -22,13 +23,6 @@ _HEAP_TYPE = 1 << 9  # the flag of a class that may have methods written in Pyth
 _TYPE_CALL = vars(type)["__call__"]
 
 _REPLACEMENTS = {id(callee): other for callee, other in (calls.OVERLOADS | caller_frames.REPLACEMENTS).items()}
-_OPERATORS = (
-    *(statements.if_stmt, statements.if_chain, statements.while_stmt, statements.for_stmt),
-    *(statements.assert_stmt, statements.Until),
-    *(expressions.if_exp, expressions.and_, expressions.or_, expressions.both, expressions.either, expressions.not_),
-    *(variables.read, variables.assign, variables.subscripted, calls.formatted),
-    *(caller_frames.with_class, caller_frames.with_locals, caller_frames.with_stacklevel, caller_frames.frame_above),
-)
 
 
 class _Deciding(threading.local):
@@ -50,7 +44,7 @@ class Resolver:
         self._decisions: CodeCache[PlainCode | Literal[False]] = CodeCache()
         skipping.on_change.append(self._decisions.by_id.clear)
         self.runtime = ModuleType("ag__")  # the interpreter looks attributes up fastest on a module
-        vars(self.runtime).update({operator.__name__: operator for operator in _OPERATORS})
+        vars(self.runtime).update({operator.__name__: operator for operator in OPERATORS})
         vars(self.runtime)["resolve"] = self.resolve if recursive else _resolve_builtin
         self._runtime_cell = CellType(self.runtime)
 
