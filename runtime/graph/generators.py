@@ -7,7 +7,22 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-_EXPORTS = ("random_standard_normal", "random_standard_exponential", "random_bounded_uint64_fill")
+WHOLE_DRAWS = ("integers", "randint", "poisson", "geometric", "binomial")
+WITH_PARAMETERS = (
+    "gamma",
+    "standard_gamma",
+    "beta",
+    "chisquare",
+    "standard_t",
+    "lognormal",
+    "laplace",
+    *WHOLE_DRAWS[2:],
+)
+BINOMIAL_WORDS = 32  # room for NumPy's `binomial_t`, whose first member says whether the rest is set
+
+_EXPORTS = [
+    f"random_{name}" for name in ("standard_normal", "standard_exponential", "bounded_uint64_fill", *WITH_PARAMETERS)
+]
 _WORD = struct.calcsize("P")
 NEXT_DOUBLE = 3 * _WORD  # in NumPy's `bitgen_t`, whose first member is the state
 _BITGEN_BYTES = 5 * _WORD

@@ -32,6 +32,7 @@ from typing import Any, NamedTuple, Protocol, TypeVar
 
 import numpy as np
 
+from autograph.runtime.graph.generators import WHOLE_DRAWS
 from autograph.runtime.graph.ir import Value
 from autograph.runtime.graph.types import (
     BOOL,
@@ -336,13 +337,14 @@ def _host(function: Any, *arguments: Any, keywords: tuple[str, ...] = (), reason
     return function(*arguments[:positional], **dict(zip(keywords, arguments[positional:], strict=True)))
 
 
-@op(Effect.ANY, lambda b, generator, *bounds, **attrs: INT if bounds else FLOAT)
-def _draw(generator: Any, *bounds: Any, method: str, legacy: bool) -> Any:
+@op(Effect.ANY, lambda b, *operands, method, legacy: INT if method in WHOLE_DRAWS else FLOAT)
+def _draw(generator: Any, *parameters: Any, method: str, legacy: bool) -> Any:
     """The next number from a `Generator`, or if `legacy` a `RandomState`. It changes nothing else, and cannot fail.
 
-    `method` is `random`, `standard_normal`, `standard_exponential`, or with `low < high`, `integers` or `randint`.
+    `method` is `random`, `standard_normal` or `standard_exponential`; `integers` or `randint`, with `low < high`;
+    or one of `generators.WITH_PARAMETERS`, with valid parameters. Of those, only `poisson` may be `legacy`.
     """
-    return (np.int64 if bounds else np.float64)(getattr(generator, method)(*bounds))
+    return (np.int64 if method in WHOLE_DRAWS else np.float64)(getattr(generator, method)(*parameters))
 
 
 @op(Effect.READS, OBJECT)
