@@ -1,15 +1,16 @@
 import collections
 import dataclasses
 import json
-import random
 import subprocess
 import sys
 from pathlib import Path
 
+import damage
 import numpy as np
 import pytest
 import safetensors.numpy
 import scipy.special
+import stored_program
 
 import autograph as ag
 from autograph.runtime.saving import container
@@ -173,6 +174,30 @@ def test_version_1_loads_in_a_process_without_the_source():
     assert printed.splitlines() == [repr(settle(X, {"tol": 0.1})), "Diverged('after 2 steps')"]
 
 
+@pytest.mark.parametrize("backend", ["numpy", "native"])
+def test_a_version_1_file_of_nearly_every_operation_still_runs(backend):
+    def observe(function, **changes):
+        args = stored_program.arguments(**changes)
+        try:
+            return repr((function(*args), args))
+        except (IndexError, stored_program.Overdrawn) as error:
+            return repr((error, error.__cause__, args))
+
+    loaded = ag.load(VERSION_1.with_name("version_1_survey.ag"), backend)
+    for changes in ({}, {"n": 2}, {"n": 3}, {"balance": 1.0}, {"index": 8}):
+        assert observe(loaded, **changes) == observe(stored_program.survey, **changes)
+
+
+def test_a_method_that_is_called_inside_try_is_saved(reloaded):
+    def largest(x):
+        try:
+            return np.fft.fft(x).real.tolist().pop(7)
+        except IndexError:
+            return None
+
+    assert reloaded(largest, VECTOR)(X) is None
+
+
 RNG = np.random.default_rng(0)
 
 
@@ -194,7 +219,7 @@ def test_what_a_file_cannot_hold_is_refused_at_its_line(path, function, cause):
 
 def test_a_failed_write_leaves_nothing_behind(path):
     path.mkdir()
-    with pytest.raises(OSError):
+    with pytest.raises(OSError, match=r"function\.ag'$"):
         ag.save(ag.load(VERSION_1), path)
     assert list(path.parent.iterdir()) == [path]
 
@@ -216,16 +241,10 @@ def test_load_errors_give_the_cause(path):
         ag.load(VERSION_1, max_bytes=100)
 
 
-def test_any_damage_is_caught(path):
-    data, rng = VERSION_1.read_bytes(), random.Random(0)
-    header = 8 + int.from_bytes(data[:8], "little")
-    for _ in range(600):
-        start = rng.randrange(rng.choice([header, len(data)]))
-        damaged = data[:start] + rng.randbytes(rng.choice([0, 1, 1, 8])) + data[start + rng.choice([1, 1, 8, 10**6]) :]
-        path.write_bytes(damaged)
-        if damaged[:header].rstrip() != data[:header].rstrip() or damaged[header:] != data[header:]:
-            with pytest.raises(ag.LoadError):
-                ag.load(path)
+@pytest.mark.parametrize("kind", damage.DAMAGES)
+def test_a_damaged_file_gives_a_load_error_or_a_function(path, kind):
+    seeds = range(40 if kind is damage.with_altered_program else 150)
+    assert sum(damage.is_refused(kind, seed, path) for seed in seeds) > len(seeds) / 3
 
 
 def rewritten(path, edit):
@@ -250,23 +269,3 @@ def rewritten(path, edit):
 def test_a_malformed_graph_is_refused(path, old, new, cause):
     with pytest.raises(ag.LoadError, match=cause):
         ag.load(rewritten(path, lambda program: program.replace(old, new)))
-
-
-def test_a_malformed_program_gives_no_other_error(path):
-    rng, refused = random.Random(1), 0
-
-    def edit(text):
-        holder = program = json.loads(text)
-        while True:
-            key = rng.choice(list(holder) if isinstance(holder, dict) else range(len(holder)))
-            if not (holder[key] and isinstance(holder[key], dict | list)) or rng.random() < 0.1:
-                holder[key] = rng.choice([None, -1, 0, 7, 2**70, "x", [], {}, [[]], True])
-                return json.dumps(program)
-            holder = holder[key]
-
-    for _ in range(200):
-        try:
-            str(ag.load(rewritten(path, edit)).graph)
-        except ag.LoadError:
-            refused += 1
-    assert refused > 100
