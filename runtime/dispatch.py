@@ -114,6 +114,10 @@ def register(value_type: type, handler: Handler) -> None:
     _handlers[value_type] = handler
 
 
+def is_registered(cls: type) -> bool:
+    return any(base in _handlers for base in cls.__mro__)
+
+
 def has_handlers() -> bool:
     """False while no value can be staged."""
     return bool(_handlers) or not _imported.isdisjoint(_unloaded)
