@@ -38,14 +38,22 @@ def _polar_normal(fn: Function, generator: Value, bitgen: Value, layout: generat
 def draw(frame: Frame, node: Node) -> None:
     fn, layout, method, legacy = frame.fn, generators.interface(), node.attrs["method"], node.attrs["legacy"]
     assert layout is not None
-    generator, *bounds = map(frame.register, node.inputs)
+    generator, *parameters = map(frame.register, node.inputs)
     cls = np.random.RandomState if legacy else np.random.Generator
     wait_until_free(frame, generator, cls, node)
     bitgen = fn.offset(generator, layout.bitgen[cls])
-    if bounds:
+    if method in generators.WITH_PARAMETERS:
+        arguments = [bitgen, *parameters]
+        if method == "binomial":
+            setup = frame.scratch(generators.BINOMIAL_WORDS)
+            set_field(fn, setup, 0, constant(I32, 0))
+            arguments = [bitgen, *reversed(parameters), setup]
+        function = frame.unit.address(layout.functions[f"random_{method}"], None)
+        drawn = fn.call(function, I64 if method in generators.WHOLE_DRAWS else F64, arguments)
+    elif parameters:
         fill, out = frame.unit.address(layout.functions["random_bounded_uint64_fill"], None), frame.scratch(1)
-        span = fn.sub(fn.sub(bounds[1], bounds[0]), 1)
-        fn.call(fill, VOID, [bitgen, bounds[0], span, constant(I64, 1), constant(I32, legacy), out])
+        span = fn.sub(fn.sub(parameters[1], parameters[0]), 1)
+        fn.call(fill, VOID, [bitgen, parameters[0], span, constant(I64, 1), constant(I32, legacy), out])
         drawn = fn.load(I64, out)
     elif method == "random":
         drawn = _uniform(fn, bitgen)
