@@ -20,6 +20,12 @@ def convert_starred(rewriter: Rewriter, node: Node) -> Node:
     return gast.Starred(RuntimeCall("spread", rewriter.visit(node.value)), nodes.LOAD)
 
 
+def convert_tuple(rewriter: Rewriter, node: Node) -> Node:
+    has_star = any(type(item) is gast.Starred for item in node.elts)
+    node.elts = rewriter.visit_all(node.elts)
+    return RuntimeCall("new_tuple", *node.elts) if has_star else node
+
+
 def convert_list_or_set(rewriter: Rewriter, node: Node) -> Node:
     items = [
         RuntimeCall("Starred", rewriter.visit(item.value)) if type(item) is gast.Starred else rewriter.visit(item)

@@ -45,6 +45,7 @@ _CONVERTERS: dict[type, Converter] = {
     gast.Nonlocal: drop_declaration,
     gast.Call: displays.convert_call,
     gast.Starred: displays.convert_starred,
+    gast.Tuple: displays.convert_tuple,
     gast.List: displays.convert_list_or_set,
     gast.Set: displays.convert_list_or_set,
     gast.Dict: displays.convert_dict,

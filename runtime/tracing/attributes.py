@@ -5,7 +5,6 @@ from __future__ import annotations
 import dataclasses
 import enum
 import types
-from collections.abc import Callable
 from typing import Any, NoReturn
 
 import numpy as np
@@ -59,9 +58,7 @@ def get_attr(owner: Any, name: str, default: Any = _REQUIRED) -> Any:
         if found is not UNBOUND:
             return found
         if (fallback := classes.special_method(option, "__getattr__")) is not None:
-            if default is _REQUIRED:
-                return calls.call(fallback, [name])
-            return calls.call(_call_or_default, [fallback, name, default])
+            return calls.call(fallback, [name])
         if default is _REQUIRED:
             exceptions.fail(AttributeError(f"{_describe(option)} has no attribute {name!r}"))
         return default
@@ -69,16 +66,31 @@ def get_attr(owner: Any, name: str, default: Any = _REQUIRED) -> Any:
     def get(option: Any) -> Any:
         if isinstance(option, Boxed) and option.cls is None and default is _REQUIRED:
             return _on_host(option, name)
+        if default is not _REQUIRED and _may_raise(option, name):
+            return calls.call(_attribute_or_default, [option, name, (default,)])
         return control.each_option(_find(option, name), lambda found: found_or_default(found, option))
 
     return control.each_class(owner, get)
 
 
-def _call_or_default(fallback: Callable[[str], Any], name: str, default: Any) -> Any:
+def _may_raise(owner: Any, name: str) -> bool:
+    """Whether code that the lookup runs may be what finds that there is no such attribute."""
+    cls = class_of(owner)
+    if cls is None or isinstance(owner, Number | Array):
+        return False
+    static = classes.static_attribute(cls, name)
+    if isinstance(owner, Boxed) and not callable(static):
+        return True
+    is_computed = isinstance(static, property) or (classes.is_users(type(static)) and hasattr(static, "__get__"))
+    return is_computed or classes.special_method(owner, "__getattr__") is not None
+
+
+def _attribute_or_default(owner: Any, name: str, default: tuple[Any]) -> Any:
+    """The default is in a tuple because it may be `UNBOUND`."""
     try:
-        return fallback(name)
+        return getattr(owner, name)
     except AttributeError:
-        return default
+        return default[0]
 
 
 def _describe(owner: Any) -> str:
@@ -115,6 +127,8 @@ def _find(owner: Any, name: str) -> Any:
         return outside.attribute(owner.real, owner.source, owner.path, name)
     if isinstance(owner, functions.Closure) and name in ("__name__", "__doc__"):
         return getattr(owner.converted, name)
+    if isinstance(owner, functions.Closure) and not hasattr(types.FunctionType, name):
+        return owner.get(name)
     if isinstance(owner, Range) and name in ("start", "stop", "step"):
         return owner.bounds[("start", "stop", "step").index(name)]
     if cls is None:
@@ -257,6 +271,8 @@ def store(owner: Any, name: str, value: Any) -> None:
         refuse_array_change()
     elif isinstance(owner, functions.OutsideFunction) and owner.is_seen_by_user and static is Missing:
         owner.own_attributes().set(name, value)
+    elif isinstance(owner, functions.Closure) and static is Missing:
+        owner.set(name, value)
     elif isinstance(owner, functions.Function):
         refuse(f"the attribute {name!r} of a function is assigned", "keep the value in a variable or an object")
     else:

@@ -8,7 +8,7 @@ from typing import Any
 
 from autograph.runtime.graph.builder import boxed
 from autograph.runtime.graph.ir import Value
-from autograph.runtime.tracing import boxing, host
+from autograph.runtime.tracing import boxing, host, shared_cells
 from autograph.runtime.tracing.context import builder, current, is_ours, refuse
 from autograph.runtime.tracing.heap import Place
 from autograph.runtime.tracing.values import UNBOUND
@@ -19,16 +19,20 @@ _ADVICE = "pass the value as an argument or a default"
 def rebuilt(converted: types.FunctionType, original: types.CodeType, scope: Any, itself: Any, is_kept: bool) -> Value:
     """The original function, over copies of the variables that `converted` closes over."""
     b, tracer = builder(), current()
-    stored = {step.argval for step in dis.get_instructions(original) if step.opname in ("STORE_DEREF", "DELETE_DEREF")}
-    if not stored.isdisjoint(original.co_freevars):
-        refuse(f"{itself!r} assigns a `nonlocal` variable, and is run by Python", "return the value instead")
     if not is_ours(original.co_filename):
         host.may_change_outside_state()
     own = {variable.name: variable for variable in tracer.heap.variables(converted)}
+    for name in _assigned_by(original) & own.keys():
+        shared_cells.share(own[name])
     cells = []
     for name in original.co_freevars:
         if name not in own:
             cells.append(scope.home(name)[0].boxed())
+            continue
+        if (cell := shared_cells.cells().get(own[name])) is not None:
+            if is_kept:
+                refuse(f"{itself!r} is kept, while a callback assigns its variable {name!r}", shared_cells.ADVICE)
+            cells.append(cell)
             continue
         value = own[name].read()
         contents = [] if value is UNBOUND or value is itself else [boxing.box(value, boxing.Use.KEEP)]
@@ -46,6 +50,13 @@ def rebuilt(converted: types.FunctionType, original: types.CodeType, scope: Any,
     keywords = tuple((converted.__kwdefaults__ or {}).items())
     defaults = boxing.box((converted.__defaults__ if has_defaults else None, keywords), boxing.Use.KEEP)
     return b.host(_make_function, boxed(original), boxed(scope.real.__globals__), defaults, *cells)
+
+
+def _assigned_by(code: types.CodeType) -> set[str]:
+    """The outer variables that a function, or one inside it, assigns."""
+    names = {step.argval for step in dis.get_instructions(code) if step.opname in ("STORE_DEREF", "DELETE_DEREF")}
+    inner = (_assigned_by(each) for each in code.co_consts if isinstance(each, types.CodeType))
+    return names.union(*inner).intersection(code.co_freevars)
 
 
 def _make_function(code: types.CodeType, namespace: dict[str, Any], defaults: Any, *cells: Any) -> Any:

@@ -74,6 +74,7 @@ class Lessons:
     unrolled: set[Site] = field(default_factory=set)
     recursive: set[Hashable] = field(default_factory=set)
     pinned: set[Site] = field(default_factory=set)  # outside values that vary, yet are needed as constants
+    shared_names: set[str] = field(default_factory=set)  # of the variables that a callback assigns
     volatile: bool = False  # whether a host call may change outside state
     changes_exceptions: bool = False  # so that a constant cannot stand for one
     positions: dict[int, tuple[CodeType, list[Any]]] = field(default_factory=dict)
@@ -88,6 +89,7 @@ class Targets:
     continue_: Join | None = None
     return_: Join | None = None
     raise_: Join | None = None
+    sees_memory_error: bool = False  # whether a handler around here would act on one
     handling: Any = None  # the exception of the enclosing `except`
     cleanups: int = 0  # enclosing `finally` and `with` blocks
     quiet: bool = False  # inside `np.errstate`
@@ -113,14 +115,14 @@ class Tracer:
     is_scouting: bool = False  # whether a lesson restarts only the code that it bears on
     has_resumed: bool = False  # whether one did
     copies: int = 0  # of the user's loop bodies and functions
-    changed_by_loop: dict[Site, dict[Place, Kind]] = field(default_factory=dict)  # within the outermost loop
+    carried: dict[Site, dict[Place | str, Kind]] = field(default_factory=dict)  # by the loops in the outermost one
     outermost_loop_began: int = 0
     loop_began: int = 0
     assigned_in_loops: tuple[Place, ...] = ()
     copied_variables: set[Place] = field(default_factory=set)  # by the closures that were rebuilt for the host
     lent_variables: dict[Place, Any] = field(default_factory=dict)  # likewise, with the value that was copied
-    unpassed_items: dict[object, str] = field(default_factory=dict)  # of a `*`, with the refusal if they stay so
     runs_unconverted: bool = False
+    meets_registered_type: bool = False
     leaks_outside_object: bool = False
     changes_unknown_object: bool = False
 

@@ -25,6 +25,7 @@ from autograph.runtime.tracing import (
     host,
     host_rules,
     items,
+    registered_types,
 )
 from autograph.runtime.tracing.context import NotNative, builder, make_dynamic
 from autograph.runtime.tracing.records import Record
@@ -110,6 +111,7 @@ def is_choice_of_like_sequences(value: Any) -> bool:
 
 def cursor(iterable: Any) -> Cursor:
     b, cls = builder(), class_of(iterable)
+    registered_types.check(iterable)
     if is_choice_of_like_sequences(iterable):
 
         def fetch(trip: Value, stop: Stop) -> Any:

@@ -5,9 +5,10 @@ from collections.abc import Callable, Sequence
 from typing import Any, NoReturn
 
 from autograph.runtime.errors import StagingError
-from autograph.runtime.graph.builder import boxed
+from autograph.runtime.graph.builder import as_value, boxed
+from autograph.runtime.graph.ir import Const
 from autograph.runtime.tracing import attributes, boxing, calls, classes, control, host, joins, operators
-from autograph.runtime.tracing.context import Diverged, Retrace, builder, current, with_targets
+from autograph.runtime.tracing.context import Diverged, Retrace, Targets, builder, current, with_targets
 from autograph.runtime.tracing.heap import Variables
 from autograph.runtime.tracing.values import UNBOUND, Boxed, class_of
 
@@ -80,14 +81,29 @@ def fail_assertion(message: Code | None) -> NoReturn:
     fail(calls.call(AssertionError, [message()] if message else []))
 
 
-def _catch(body: Code, handle: Callable[[Any], Any], variables: Variables | None) -> Any:
+def _may_catch_memory_error(types: Code | None) -> bool:
+    """Python evaluates a clause only when an exception comes, so this does it in a block that is thrown away."""
+    if types is None:
+        return True
+    b, error = builder(), Boxed(boxed(None), MemoryError)
+    trial, arrivals = joins.Join(b.new_node("scope")), len(current().arrivals)
+    trial.run(b.new_block(trial.node), lambda: with_targets(lambda: classes.is_instance(error, types()), Targets()))
+    outcomes = [as_value(edge.changes[trial.result]) for edge in trial.edges]
+    current().take_back_arrivals(arrivals)
+    return any(not isinstance(outcome, Const) or outcome.value for outcome in outcomes)
+
+
+def _catch(body: Code, handle: Callable[[Any], Any], variables: Variables | None, sees_memory_error: bool) -> Any:
     def handled(exception: Any) -> Any:
         exception = changeable(exception)
         if class_of(exception) is None:  # it may be our own failure, from a host call or a recursion
             control.branch(classes.is_instance(exception, StagingError), lambda: _escape(exception))
         return with_targets(lambda: handle(exception), handling=exception)
 
-    return control.intercept(lambda caught: with_targets(body, raise_=caught), handled, variables)
+    sees = sees_memory_error or current().targets.sees_memory_error
+    return control.intercept(
+        lambda caught: with_targets(body, raise_=caught, sees_memory_error=sees), handled, variables
+    )
 
 
 def _escape(exception: Any) -> NoReturn:
@@ -113,7 +129,7 @@ def with_cleanup(body: Code, cleanup: Callable[[Any], Any], variables: Variables
         else:
 
             def attempt(finished: joins.Join) -> None:
-                _catch(lambda: finished.jump(inside()), on_error, variables)
+                _catch(lambda: finished.jump(inside()), on_error, variables, sees_memory_error=True)
 
             def inside() -> Any:
                 return with_targets(body, cleanups=outer.cleanups + 1, **detours)
@@ -138,13 +154,14 @@ def try_stmt(
         control.branch(matches, lambda: handler(exception), lambda: dispatch(exception, remaining[1:]), variables)
 
     def attempt() -> None:
+        sees = any(_may_catch_memory_error(types) for types, _ in handlers)
         if not handlers:
             body()
         elif orelse is None:
-            _catch(body, dispatch, variables)
+            _catch(body, dispatch, variables, sees)
         else:
             control.intercept(
-                lambda succeeded: _catch(lambda: succeeded.jump(body()), dispatch, variables),
+                lambda succeeded: _catch(lambda: succeeded.jump(body()), dispatch, variables, sees),
                 lambda _: orelse(),
                 variables,
             )

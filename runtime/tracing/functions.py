@@ -12,9 +12,9 @@ from typing import Any
 from autograph.runtime.graph.builder import boxed
 from autograph.runtime.graph.ir import Const, Value
 from autograph.runtime.tracing import boxing, callbacks, containers, exceptions, kinds, outside, outside_records
-from autograph.runtime.tracing.context import current
+from autograph.runtime.tracing.context import current, refuse
 from autograph.runtime.tracing.guards import Path
-from autograph.runtime.tracing.heap import cell_value
+from autograph.runtime.tracing.heap import Place, cell_value
 from autograph.runtime.tracing.transients import Transient
 from autograph.runtime.tracing.values import UNBOUND, Staged
 
@@ -143,13 +143,15 @@ class OutsideFunction(Function, Staged):
 class Closure(Function, Transient):
     """A function that converted code defined."""
 
-    __slots__ = ("code", "converted", "scope")
+    __slots__ = ("_attributes", "_is_copied", "code", "converted", "scope")
 
     def __init__(self, converted: types.FunctionType) -> None:
         super().__init__()
         self.converted = converted
         self.code = converted.__code__
         self.scope = current().calls[-1].scope
+        self._attributes: dict[str, Place] = {}
+        self._is_copied = False
 
     @property
     def cls(self) -> type:
@@ -167,7 +169,7 @@ class Closure(Function, Transient):
         variables = current().heap.variables(self.converted)
         held = [variable.read() for variable in variables if variable.born > since]
         held += [*(self.converted.__defaults__ or ()), *(self.converted.__kwdefaults__ or {}).values()]
-        return all(value is self or kinds.is_older(value, since) for value in held)
+        return not self._attributes and all(value is self or kinds.is_older(value, since) for value in held)
 
     def entry(self) -> types.FunctionType:
         return self.converted
@@ -175,7 +177,21 @@ class Closure(Function, Transient):
     def default(self, name: str, position: int | None) -> Any:
         return _default_of(self.converted, name, position)
 
+    def get(self, name: str) -> Any:
+        """One of the attributes that the user set, or `UNBOUND`."""
+        return self._attributes[name].read() if name in self._attributes else UNBOUND
+
+    def set(self, name: str, value: Any) -> None:
+        current().heap.write(self._attributes.setdefault(name, Place(name, born=self.born)), value)
+        self._check_copy()
+
+    def _check_copy(self) -> None:
+        if self._is_copied and self._attributes:
+            refuse(f"{self!r} has attributes, and is run or kept by Python", "keep the values in variables")
+
     def boxed(self, use: boxing.Use) -> Value:
+        self._is_copied = True
+        self._check_copy()
         original = current().frontend.convert(self.scope.real).originals[self.code]
         return callbacks.rebuilt(self.converted, original, self.scope, self, is_kept=use is not boxing.Use.READ)
 

@@ -70,6 +70,7 @@ class Heap:
     def __init__(self) -> None:
         self._trail: list[tuple[Place, Any, int]] = []
         self._floor = 0  # the innermost mark that will be rolled back to
+        self.touched: list[Place] = []  # on any path so far
         self._variables: dict[int, Variable] = {}
 
     def variables(self, closure: Any) -> tuple[Variable, ...]:
@@ -88,6 +89,7 @@ class Heap:
             if place.trailed_at < self._floor:
                 self._trail.append((place, place.read(), place.trailed_at))
                 place.trailed_at = len(self._trail) - 1
+                self.touched.append(place)
 
     def write(self, place: Place, value: Any) -> None:
         self.touch([place])

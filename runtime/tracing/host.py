@@ -10,7 +10,7 @@ import numpy as np
 
 from autograph.runtime.graph.builder import boxed
 from autograph.runtime.graph.printer import describe
-from autograph.runtime.tracing import boxing, callbacks, kinds
+from autograph.runtime.tracing import boxing, callbacks, kinds, shared_cells
 from autograph.runtime.tracing.context import Retrace, builder, current
 from autograph.runtime.tracing.values import Boxed, Staged
 
@@ -31,7 +31,8 @@ def call(
     operands = [boxing.box(each, use) for each in (function, *args, *kwargs.values())]
     if current().targets.quiet and reason:
         operands.insert(0, boxed(_quietly))
-    real = b.host(*operands, keywords=tuple(kwargs), reason=reason)
+    emit = functools.partial(b.host, *operands, keywords=tuple(kwargs), reason=reason)
+    real = shared_cells.around(emit) if reason else emit()
     if result is None:
         return Boxed(real)
     if result == kinds.NONE:

@@ -1,16 +1,15 @@
 """Stages loops. What a loop carries is found by tracing its body until the kinds stop changing."""
 
-import dataclasses
 from collections.abc import Callable
 from typing import Any
 
 from autograph.runtime.graph.builder import Operand
 from autograph.runtime.graph.ir import Const, Node, Value
 from autograph.runtime.graph.types import INT
-from autograph.runtime.tracing import control, effort, joins, kinds, operators
+from autograph.runtime.tracing import control, effort, joins, kinds, loop_memory, operators
 from autograph.runtime.tracing.context import Retrace, builder, current, refuse, site, with_targets
 from autograph.runtime.tracing.heap import Variable, Variables
-from autograph.runtime.tracing.values import UNBOUND, Number
+from autograph.runtime.tracing.values import Number
 
 Code = Callable[[], Any]
 MOST_UNROLLED_TRIPS = 2000
@@ -58,15 +57,7 @@ def counted_loop(
 def _stage(node: Node, trip: Callable[["joins.Join", Any], None], variables: Variables | None) -> "joins.State":
     tracer, here = current(), site()
     head = joins.Join(node, variables)
-    live = [place for place in head.variables.assigned if place not in head.variables.dead]
-    state = {place: kinds.loosened(kind) for place, kind in head.kinds_now(live).items()}
-    # An inner loop is staged once for each trial of the outer ones: without a memory, that costs 2^depth.
-    memory = tracer.lessons.loop_kinds.setdefault((here, *map(_portable, state.values())), {})
-    state = {place: kinds.join(kind, memory.get(place.name, kind)) for place, kind in state.items()}
-    if not tracer.loop_began:
-        tracer.changed_by_loop, tracer.outermost_loop_began = {}, head.since
-    earlier = tracer.changed_by_loop.get(here, {})
-    state |= {place: _loosened_like(kind, earlier[place]) for place, kind in head.kinds_now(list(earlier)).items()}
+    state, remember = loop_memory.first_guess(head, here)
     index_types = [INT] if node.op == "for" else []
     arrivals, outer_began, trials = len(tracer.arrivals), tracer.loop_began, 0
 
@@ -99,30 +90,10 @@ def _stage(node: Node, trip: Callable[["joins.Join", Any], None], variables: Var
         boxed = changed if trials > _TRIALS_BEFORE_BOXING else []
         state = wider | {place: kinds.widest(wider[place]) for place in boxed if isinstance(place, Variable)}
         tracer.take_back_arrivals(arrivals)
-    memory.update({place.name: state[place] for place in live if _portable(state[place])})
-    lasting = [place for place in state if place not in live and place.born < tracer.outermost_loop_began]
-    tracer.changed_by_loop[here] = {place: state[place] for place in lasting}
+    remember(state)
     node.inputs += joins.flatten_state(state)
     head.close(state, "repeat", target=node)
     return state
-
-
-def _loosened_like(kind: "kinds.Kind", earlier: "kinds.Kind") -> "kinds.Kind":
-    """Forgets the value of each part that varied when the loop was last staged."""
-    if isinstance(kind, kinds.RecordKind | kinds.TupleKind) and isinstance(earlier, kinds.RecordKind | kinds.TupleKind):
-        if len(kind.members) == len(earlier.members):
-            return dataclasses.replace(kind, members=tuple(map(_loosened_like, kind.members, earlier.members)))
-    return kind if isinstance(earlier, kinds.Fixed) else kinds.loosened(kind)
-
-
-def _portable(kind: "kinds.Kind") -> "kinds.Kind | None":
-    """The kind, if it refers to nothing that belongs to one trial."""
-    if isinstance(kind, kinds.UnionKind | kinds.TupleKind):
-        members = kind.options if isinstance(kind, kinds.UnionKind) else kind.members
-        return kind if all(map(_portable, members)) else None
-    if isinstance(kind, kinds.Fixed):
-        return kind if kind.value is None or kind.value is UNBOUND else None
-    return None if isinstance(kind, kinds.RecordKind) else kind
 
 
 def leave_if(test: Operand, target: "joins.Join") -> None:

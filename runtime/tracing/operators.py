@@ -27,6 +27,7 @@ from autograph.runtime.tracing import (
     kinds,
     outside_records,
     python_numbers,
+    registered_types,
 )
 from autograph.runtime.tracing.context import NotNative, builder, current
 from autograph.runtime.tracing.records import Local, Record
@@ -252,6 +253,7 @@ def truth(value: Any) -> Any:
     if isinstance(value, Number):
         number = value.value
         return wrap(number if number.type == BOOL else b.map("not_equal", number, scalar(0, number.dtype)), True)
+    registered_types.check(value)
     for name in ("__bool__", "__len__"):
         if (method := classes.special_method(value, name)) is not None:
             return truth(calls.call(method))

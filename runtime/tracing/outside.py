@@ -17,7 +17,7 @@ from autograph.runtime.graph.ir import Value
 from autograph.runtime.graph.ops import Missing
 from autograph.runtime.graph.types import PYTHON_SCALARS, ArrayType, ScalarType
 from autograph.runtime.graph.ufunc_loops import is_native_dtype
-from autograph.runtime.tracing import classes, dynamic, functions, kinds, outside_records, registry
+from autograph.runtime.tracing import classes, dynamic, functions, kinds, outside_records, registered_types, registry
 from autograph.runtime.tracing.context import current, refuse
 from autograph.runtime.tracing.guards import Path
 from autograph.runtime.tracing.values import (
@@ -48,6 +48,7 @@ _COMPILED += (type(np.random.default_rng),)  # Cython's functions
 def read(real: Any, source: Value, path: Path) -> Any:
     """What stands for `real`, which the guards reach as `source`."""
     guards, cls = current().guards, type(real)
+    registered_types.note(real)
     if real is Missing:
         guards.expect_same(source, Missing, path, "now exists")
         return UNBOUND

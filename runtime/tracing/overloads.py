@@ -44,7 +44,7 @@ class Overloads:
             return routed("call")(self, args, kwargs)
 
         def __iter__(self) -> Iterator[Any]:
-            return iter(routed("spread")(self))
+            return iter(routed("known_items")(self))
 
         def __array_ufunc__(self, ufunc: Any, method: str, *args: Any, **kwargs: Any) -> Any:
             return routed("call")(ufunc if method == "__call__" else getattr(ufunc, method), args, kwargs)

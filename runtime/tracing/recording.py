@@ -1,14 +1,19 @@
 """The builder of a trace: it knows the user's line, and sends errors to the user's `try`."""
 
+import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
 from autograph.runtime.errors import Location, StagingError
 from autograph.runtime.graph.builder import Builder, Operand, as_value
 from autograph.runtime.graph.ir import Const, Undefined, Value
+from autograph.runtime.graph.ops import OPS, Shaped
 from autograph.runtime.graph.types import OBJECT
 from autograph.runtime.tracing.context import Diverged, current, refusal_text, user_location
 from autograph.runtime.tracing.values import Boxed
+
+_ALLOCATING = frozenset("empty fill iota map gather compress reduce matmul".split())
+_BYTES_ALWAYS_FOUND = 1 << 20
 
 
 class RecordingBuilder(Builder):
@@ -17,10 +22,21 @@ class RecordingBuilder(Builder):
 
     def emit(self, op: str, /, *operands: Operand, **attrs: Any) -> Value:
         emit = super().emit
+        if op in _ALLOCATING and current().targets.sees_memory_error:
+            self._reserve(OPS[op].result(self, *map(as_value, operands), **attrs))
         if op not in ("check", "host", "poll") or issubclass(attrs.get("error", Exception), StagingError):
             return emit(op, *operands, **attrs)
         results = self.catching(lambda: [emit(op, *operands, **attrs)][: op == "host"], attrs.get("error"))
         return results[0] if results else Undefined(OBJECT)
+
+    def _reserve(self, result: object) -> None:
+        """Asks for the memory first, as an array operation in a `try` of its own would not fuse with others."""
+        if not isinstance(result, Shaped):
+            return
+        emit, dims = super().emit, list(map(as_value, result.dims))
+        size = math.prod(each.value if isinstance(each, Const) else math.inf for each in dims) * result.dtype.itemsize
+        if size >= _BYTES_ALWAYS_FOUND:
+            self.catching(lambda: [emit("reserve", *dims, dtype=result.dtype)][:0], MemoryError)
 
     def catching(self, emit: Callable[[], Sequence[Value]], error: type | None = None) -> Sequence[Value]:
         """Gives one raising node its own `try`, so that the handler gets the variables as they are now."""

@@ -106,9 +106,10 @@ def _trace_body(outline: _Outline, body: Callable[[Sequence[Any]], Any]) -> None
         joins.assign_state(outline.entry, graph.body.params)
         return with_targets(lambda: body([place.read() for place in outline.parameters]), Targets())
 
+    touched = len(tracer.heap.touched)
     done.run(graph.body, enter)
-    for place in done.changed_places():
-        if place not in (*outline.parameters, *outline.shared):
+    for place in tracer.heap.touched[touched:]:  # also on the paths that raise
+        if place.born < outline.since and place not in (*outline.parameters, *outline.shared):
             outline.shared.append(place)
     _widen_entry(outline, [place.read() for place in outline.parameters])
     if done.edges:

@@ -2,15 +2,12 @@
 
 from __future__ import annotations
 
-import contextlib
 import functools
 import inspect
-import sys
 import types
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NoReturn, TypeGuard
 
-from autograph.runtime.errors import StagingError
 from autograph.runtime.graph.builder import as_value
 from autograph.runtime.graph.ir import next_serial
 from autograph.runtime.tracing import (
@@ -27,32 +24,29 @@ from autograph.runtime.tracing import (
     unpacking,
 )
 from autograph.runtime.tracing.containers import Starred
-from autograph.runtime.tracing.context import Retrace, builder, current, refusal_text, refuse
+from autograph.runtime.tracing.context import builder, refuse
 from autograph.runtime.tracing.records import Record
 from autograph.runtime.tracing.values import UNBOUND, Array, Boxed, Choice, Staged, class_of
 
-_CAUSE = "`*` unpacks something whose length is known only when the graph runs"
-_ADVICE = "pass it whole, or slice it"
-
-
-class _Items:
-    """Stands for the items. It is spread twice over, so that only a `*` in the call itself can pass the pair."""
-
-    def __init__(self, real: Boxed) -> None:
-        self.real = real
-
 
 def spread(iterable: Any) -> list[Any]:
-    """For `*iterable` in a call or a tuple."""
+    """For `*iterable` in a call or a tuple: the items, or one `Starred` list if their number is unknown."""
     if not (isinstance(iterable, tuple | Array) or class_of(iterable) in (list, range)):
         iterable = containers.list_of(iterable)  # an iterator can be read only once
-    if (members := unpacking.known_members(iterable)) is None:
-        marker = _Items(containers.list_of(iterable))
-        current().unpassed_items[marker] = refusal_text(_CAUSE, _ADVICE)
-        return [marker, marker]
-    if any(isinstance(member, _Items) for member in members):
-        refuse(_CAUSE, _ADVICE)
+    members = unpacking.known_members(iterable)
+    return [Starred(containers.list_of(iterable))] if members is None else members
+
+
+def known_items(iterable: Any) -> list[Any]:
+    """For a loop in unconverted code."""
+    members = spread(iterable)
+    if any(map(_is_starred, members)):
+        refuse("unconverted code iterates over something whose length comes from data", "let it be converted")
     return members
+
+
+def new_tuple(*entries: Any) -> Any:
+    return calls.call(tuple, [containers.new_list(*entries)]) if any(map(_is_starred, entries)) else entries
 
 
 def spread_mapping(mapping: Any) -> dict[str, Any]:
@@ -63,42 +57,19 @@ def spread_mapping(mapping: Any) -> dict[str, Any]:
     return {f"**{next_serial()}": Starred(known)}
 
 
-@contextlib.contextmanager
-def refusing_unpassed() -> Iterator[None]:
-    """Items that no call took went into a tuple, whose length must be a constant. That is behind any later failure."""
-    try:
-        yield
-    finally:
-        for text in current().unpassed_items.values():
-            if not isinstance(sys.exception(), Retrace):
-                raise StagingError(text) from None
-
-
-def call(function: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
-    entries, rest = [], iter(args)
-    for argument in rest:
-        if isinstance(argument, _Items):
-            real = argument.real
-            if next(rest, None) is not argument or not current().unpassed_items.pop(argument, None):
-                refuse(_CAUSE, _ADVICE)
-            argument = Starred(real)
-        entries.append(argument)
-    return _call(function, entries, kwargs)
-
-
 def _is_starred(entry: Any) -> TypeGuard[Starred]:
     return isinstance(entry, Starred)
 
 
-def _call(function: Any, entries: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
+def call(function: Any, entries: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
     if not any(map(_is_starred, (*entries, *kwargs.values()))):
         return calls.call(function, entries, kwargs)
     if isinstance(function, Choice):
-        return control.each_option(function, lambda option: _call(option, entries, kwargs))
+        return control.each_option(function, lambda option: call(option, entries, kwargs))
     if isinstance(function, types.MethodType):
-        return _call(function.__func__, [function.__self__, *entries], kwargs)
+        return call(function.__func__, [function.__self__, *entries], kwargs)
     if isinstance(function, Staged) and (method := classes.special_method(function, "__call__")) is not None:
-        return _call(method, entries, kwargs)
+        return call(method, entries, kwargs)
     is_traced = isinstance(function, type) and classes.is_traceable(function)
     if not (is_traced or (isinstance(function, Staged) and not isinstance(function, Boxed))):
         return _call_on_host(function, entries, kwargs)
@@ -123,7 +94,7 @@ def _most_arguments(function: Any) -> int:
         parameters = inspect.signature(function).parameters.values()
         if all(each.kind is not each.VAR_POSITIONAL for each in parameters):
             return len(parameters)
-    refuse(_CAUSE, _ADVICE)
+    refuse("`*` gives your function a number of arguments that comes from data", "pass the items as one argument")
 
 
 def _call_with_each_count(function: Any, entries: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
@@ -136,7 +107,7 @@ def _call_with_each_count(function: Any, entries: Sequence[Any], kwargs: Mapping
     gathered = containers.new_list(*entries[first:end])
 
     def with_count(count: int) -> Any:
-        return _call(function, [*entries[:first], *unpacking.unpack(gathered, count, None), *entries[end:]], kwargs)
+        return call(function, [*entries[:first], *unpacking.unpack(gathered, count, None), *entries[end:]], kwargs)
 
     def too_many() -> NoReturn:
         exceptions.fail(TypeError("too many positional arguments were given"))

@@ -20,6 +20,7 @@ from autograph.runtime.tracing import (
     exceptions,
     functions,
     joins,
+    shared_cells,
     spreading,
 )
 from autograph.runtime.tracing.attributes import del_attr, get_attr, set_attr
@@ -35,7 +36,7 @@ from autograph.runtime.tracing.items import del_item, get_item, set_item
 from autograph.runtime.tracing.iteration import for_stmt
 from autograph.runtime.tracing.loops import while_stmt
 from autograph.runtime.tracing.operators import binary, compare, inplace, unary
-from autograph.runtime.tracing.spreading import spread, spread_mapping
+from autograph.runtime.tracing.spreading import known_items, new_tuple, spread, spread_mapping
 from autograph.runtime.tracing.text import format_value, join_text
 from autograph.runtime.tracing.unpacking import unpack
 from autograph.runtime.tracing.values import UNBOUND, Choice, wrap
@@ -61,7 +62,7 @@ def variables(assigned: Code, live: Sequence[str]) -> Variables:
 def enter(captured: Code | None, assigned_outer: Code | None) -> None:
     heap = current().heap
     if captured:
-        heap.variables(captured)  # dates them
+        shared_cells.declare(heap.variables(captured))  # which also dates them
     if assigned_outer:
         heap.touch(heap.variables(assigned_outer))
 

@@ -26,7 +26,6 @@ from autograph.runtime.tracing import (
     outside_records,
     packing,
     recursion,
-    spreading,
 )
 from autograph.runtime.tracing.context import (
     Diverged,
@@ -125,8 +124,7 @@ def _attempt(tracer: Tracer, function: Any, arguments: Sequence[Any], keywords: 
     kind = None
     with contextlib.suppress(Diverged):
         staged = outside.read(function, boxed(function), Path(graph.name, root="function"))
-        with spreading.refusing_unpassed():
-            returned = calls.call(staged, values[:count], dict(zip(keywords, values[count:], strict=True)))
+        returned = calls.call(staged, values[:count], dict(zip(keywords, values[count:], strict=True)))
         kind = kinds.returned_kind(returned)
         tracer.builder.terminate("return", *packing.flatten(returned, kind, boxing.Use.READ))
         graph.result_types = packing.leaf_types(kind)

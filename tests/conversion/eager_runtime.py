@@ -227,6 +227,9 @@ class Eager:
             raise ValueError("wrong number of values to unpack")
         return tuple(items)
 
+    def new_tuple(self, *items):
+        return items
+
     def new_list(self, *entries):
         return flatten(entries)
 

@@ -149,6 +149,9 @@ class Generator(programs.Generator):
         self.size = self.random.choice([0, 2, 4, 8])
         self.favourites = {}
 
+    def program(self):
+        return self.block(self.random.randint(2, 6), depth=1, in_loop=False)
+
     def pick(self, *templates, depth):
         if templates not in self.favourites:
             self.favourites[templates] = self.random.sample(templates, len(templates) // 3 + 1)

@@ -11,6 +11,11 @@ def test_a_random_program_agrees_with_python(seed):
     assert fuzz.report(seed) is None
 
 
+@pytest.mark.parametrize("seed", range(8))
+def test_a_random_program_leaves_outside_state_as_python_does(seed):
+    assert fuzz.report(seed, {"numpy": fuzz.SUBJECTS["numpy"]}, fuzz.FAMILIES["outside"]) is None
+
+
 def _loses_a_bounds_check(monkeypatch):
     real = affine.interval
     monkeypatch.setattr(affine, "interval", lambda block, total: tuple(end + 1 for end in real(block, total)))

@@ -40,12 +40,15 @@ def test_own_functions_get_any_number_of_arguments_and_stay_staged(agrees):
         lambda x: len((*x[x > 0], 1)),
         lambda x: print((*x[x > 0],)[0]),
         lambda x: print(*(*x[x > 0], 1)[:2]),
-        lambda x: (lambda *rest: rest)(*x[x > 0]),
     ],
 )
-def test_a_tuple_of_unknown_length_is_refused(stage, program):
-    with pytest.raises(ag.StagingError, match="`\\*` unpacks"):
-        stage(program)(SOME)
+def test_a_tuple_of_unknown_length(agrees, program):
+    agrees(program, SOME, ONE, ALL, NONE)
+
+
+def test_an_unknown_number_of_extra_arguments_is_refused(stage):
+    with pytest.raises(ag.StagingError, match="`\\*` gives"):
+        stage(lambda x: (lambda *rest: rest)(*x[x > 0]))(SOME)
 
 
 def test_a_function_that_a_library_kept_sees_later_assignments(agrees):

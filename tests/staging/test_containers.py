@@ -269,3 +269,30 @@ def test_long_lists_of_numbers_are_one_loop(agrees):
 
     staged = agrees(total, list(range(500)), list(range(900)), [], traces=2)
     assert len(list(staged.get_concrete_function(list(range(500))).graph.body.walk())) < 60
+
+
+def test_a_tuple_grows_by_unpacking(agrees):
+    def paths(n):
+        path, found = (), []
+        for i in range(n):
+            path = (*path, i)
+            found.append((-1, *path[1:], *range(i)))
+        return path, found, len(path)
+
+    agrees(paths, np.int64(0), np.int64(1), np.int64(12), traces=3)
+
+
+def test_a_recursion_extends_its_path(agrees):
+    def walk(path, left, found):
+        if left <= 0:
+            found.append(path)
+            return
+        for step in range(1, 3):
+            walk((*path, step), left - step, found)
+
+    def compositions(n):
+        found = []
+        walk((), n, found)
+        return found
+
+    agrees(compositions, np.int64(0), np.int64(5))

@@ -353,7 +353,7 @@ def test_an_error_names_the_users_line(stage):
 def test_a_refusal_names_the_users_line_and_passes_their_handlers(stage):
     def spread(x):
         try:
-            return max((*x[x > 0], 0))
+            return (lambda *rest: rest)(*x[x > 0])
         except Exception:
             return None
 

@@ -1,6 +1,8 @@
 import contextlib
+import gc
 import logging
 import random
+import sys
 import time
 import types
 
@@ -257,3 +259,127 @@ def test_a_wrong_py_func_result_is_a_clear_error(stage):
     first = ag.do_not_convert(ag.RunMode.PY_FUNC, ag.ArraySpec((3,), float))(lambda x: x[:1])
     with pytest.raises(ag.StagingError, match=r"returned float64 of shape \(1,\), not float64 of shape \(3,\)"):
         stage(lambda x: first(x))(X)
+
+
+class Holder:
+    def __init__(self):
+        self.count, self.items = 0, [1]
+
+    @property
+    def missing(self):
+        if self.count < 1:
+            raise AttributeError
+        return self.count
+
+
+def test_a_trace_that_fails_leaves_nothing_changed(stage, capsys):
+    holder, table, array, rng, total, is_refused = Holder(), {"a": 1}, np.zeros(2), np.random.default_rng(0), 0, True
+
+    @stage
+    def change_all(x):
+        nonlocal total
+        total += 1
+        holder.count, holder.new, Holder.shared, table["b"], array[0] = 1, 2, 3, 4, rng.random()
+        holder.items.append(x)
+        print("ran")
+        return locals() if is_refused else x
+
+    def state():
+        process = sys.getrecursionlimit(), gc.isenabled(), np.geterr(), capsys.readouterr().out
+        return repr((vars(holder), hasattr(Holder, "shared"), table, array, rng.bit_generator.state, total, process))
+
+    before = state()
+    with pytest.raises(ag.StagingError, match="locals"):
+        change_all(1.5)
+    assert (state(), change_all.trace_count) == (before, 0)
+    is_refused = False
+    assert (change_all(1.5), total, holder.items, capsys.readouterr().out) == (1.5, 1, [1, 1.5], "ran\n")
+    del Holder.shared
+
+
+def test_an_attribute_may_turn_out_to_be_missing(agrees):
+    def look(holders, n):
+        holders[0].count = n
+        return [(hasattr(each, "extra"), getattr(each, "missing", None)) for each in holders]
+
+    agrees(look, *(([Holder() for _ in range(count)], np.int64(count % 2)) for count in (1, 2, 3, 4)), traces=2)
+
+
+def test_a_host_call_adds_and_deletes_attributes(agrees):
+    @ag.do_not_convert(run_as=ag.RunMode.PY_FUNC)
+    def toggle(holder):
+        vars(holder).pop("cache", None) or setattr(holder, "cache", "full")
+
+    def use(holder):
+        toggle(holder)
+        first = getattr(holder, "cache", None)
+        toggle(holder)
+        return first, hasattr(holder, "cache")
+
+    agrees(use, Holder())
+
+
+def test_a_host_call_may_not_rebind_a_function_unseen(stage):
+    activation = np.sin
+
+    @ag.do_not_convert(run_as=ag.RunMode.PY_FUNC)
+    def switch():
+        nonlocal activation
+        activation = np.cos
+
+    with pytest.raises(ag.StagingError, match="a host call replaced 'activation'"):
+        stage(lambda x: (switch(), activation(x)))(1.0)
+
+
+def test_a_recursion_keeps_its_changes_when_it_raises(agrees):
+    def descend(holder, visits, depth):
+        holder.count += 1
+        visits[0] += 2
+        if depth == 0:
+            raise KeyError
+        descend(holder, visits, depth - 1)
+
+    def search(holder, depth):
+        visits = [0]
+        try:
+            descend(holder, visits, depth)
+        except KeyError:
+            return holder.count, visits
+
+    agrees(search, (Holder(), np.int64(0)), (Holder(), np.int64(4)))
+
+
+def test_a_loop_closes_the_generator_that_only_it_holds(agrees):
+    def guarded(holder):
+        try:
+            yield from (1, 2)
+        finally:
+            holder.count += 1
+
+    def leave(holder, n):
+        for _ in guarded(holder):
+            break
+        first, kept = holder.count, guarded(holder)
+        for _ in kept:
+            break
+        try:
+            for item in guarded(holder):
+                holder.items[n] = item
+        except IndexError:
+            first += 10 * holder.count
+        return first, list(kept)
+
+    agrees(leave, (Holder(), np.int64(0)), (Holder(), np.int64(3)))
+
+
+def test_a_failed_import_is_the_programs_error(agrees):
+    def optional(x):
+        try:
+            import no_such_module as found
+        except ImportError as error:
+            found = error.name
+        if x > 0:
+            from math import no_such_function as found
+        return found
+
+    agrees(optional, np.float64(0), np.float64(1))

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import autograph as ag
+from autograph.runtime import dispatch
 
 LOG = []
 
@@ -140,3 +141,21 @@ def test_what_plain_code_hides_from_the_tracer_is_refused(function, cause):
     with pytest.raises(ag.StagingError, match=rf"test_tracer_handler.py:\d+: .*{cause}"):
         ag.function(_calling(ag.to_graph(function)))(*CALLS[0])
     assert not LOG
+
+
+class Lanes(np.ndarray):
+    pass
+
+
+class Symbol:
+    def __gt__(self, other):
+        return Symbol()
+
+
+@pytest.mark.parametrize("value", [np.ones(1).view(Lanes), Symbol()])
+def test_a_test_on_a_third_partys_type_is_refused(monkeypatch, stage, value):
+    monkeypatch.setattr(dispatch, "_handlers", dict(dispatch._handlers))
+    ag.register(type(value), ag.Handler())
+    assert type(stage(lambda x: x > 0)(value)) is type(value)
+    with pytest.raises(ag.StagingError, match=r"test_tracer_handler.py:\d+: .*has its own handler"):
+        stage(ag.convert(lambda x: 1 if x > 0 else 2))(value)
