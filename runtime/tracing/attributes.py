@@ -244,6 +244,8 @@ def store(owner: Any, name: str, value: Any) -> None:
     cls, name = class_of(owner), constants.static(name, "the name")
     static = classes.static_attribute(cls, name) if cls else Missing
     defining = cls and classes.owner_of(cls, name)
+    if name in ("__class__", "__dict__", "__bases__"):
+        refuse(f"an object's {name!r} is assigned", "make a new object, or do this outside the staged function")
     if isinstance(owner, types.ModuleType) or (isinstance(owner, type) and classes.is_users(owner)):
         outside_records.record_of(owner, owner.__name__).set(name, value)
     elif isinstance(static, property) and defining and classes.is_users(defining):

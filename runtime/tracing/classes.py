@@ -88,11 +88,15 @@ def class_attribute(cls: type, name: str, receiver: Any = UNBOUND, after: type |
     """What `name` gives through the class, bound to `receiver` if there is one; else `UNBOUND`."""
     owner = owner_of(cls, name, after)
     for base in cls.__mro__[cls.__mro__.index(after) + 1 if after else 0 :]:
+        if is_users(base) and not name.startswith("__"):
+            record = outside_records.record_of(base, base.__name__)
+            if record.has_written(name):
+                found = functools.partial(_written_or_inherited, cls, name, receiver, base)
+                return control.each_option(record.get(name), found)
+            if base is not owner:
+                record.get(name)  # guards against its appearing
         if base is owner:
             break
-        if is_users(base) and not name.startswith("__"):
-            if (added := outside_records.record_of(base, base.__name__).get(name)) is not UNBOUND:
-                return added
     if owner is None:
         return UNBOUND
     real = vars(owner)[name]
@@ -115,6 +119,16 @@ def class_attribute(cls: type, name: str, receiver: Any = UNBOUND, after: type |
     if (getter := special_method(value, "__get__")) is not None:
         return calls.call(getter, [receiver, cls])
     return host_rules.call_unknown(getattr, [receiver, name], {}, f"{name!r} is a descriptor of a library")
+
+
+def _written_or_inherited(cls: type, name: str, receiver: Any, base: type, written: Any) -> Any:
+    """`written` is what the function itself has left on `base`, on one path."""
+    if written is UNBOUND:
+        return class_attribute(cls, name, receiver, base)
+    if receiver is not UNBOUND and isinstance(written, Boxed) and written.cls is None:
+        return host_rules.call_unknown(getattr, [receiver, name], {}, f"{name!r} may be a method")
+    is_method = receiver is not UNBOUND and class_of(written) is types.FunctionType
+    return types.MethodType(written, receiver) if is_method else written
 
 
 def function_in(owner: type, name: str, part: str) -> Any:

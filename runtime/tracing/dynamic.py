@@ -149,6 +149,6 @@ def _all_of_kind(kind: kinds.Kind | None, members: Any) -> bool:
         python = {PYTHON_TYPE_OF[kind.dtype]} if kind.python is not False else set()
         classes = python if kind.python else {kind.dtype.type, *python}
         fits = set(map(type, members)) <= classes
-        return fits and (int not in classes or INT_MIN <= min(members) <= max(members) <= INT_MAX)
+        return fits and (int not in classes or bool(INT_MIN <= min(members) <= max(members) <= INT_MAX))
     found = kind_of_real(members)
     return found is not None and kinds.join(kind, found) == kind

@@ -275,7 +275,7 @@ def option_for(value: Any, union: UnionKind) -> int:
         if isinstance(option, RecordKind):
             return isinstance(value, Local) and value.cls is option.cls
         if isinstance(option, BoxedKind):
-            is_boxed = isinstance(value, Boxed) or not isinstance(value, Staged)
+            is_boxed = isinstance(value, Boxed) or not (isinstance(value, Staged) or option.sites)
             return option.cls is None or (is_boxed and class_of(value) is option.cls)
         return not isinstance(option, Fixed) and leaf is not None and _merge(option, leaf) is not None
 

@@ -195,6 +195,8 @@ def _read_boxed(real: Any, source: Value, path: Path) -> Boxed:
     if cls is np.ndarray or isinstance(real, np.generic):
         tracer.guards.expect_call(path, _has_dtype, source, real.dtype)
     if cls not in (list, tuple, dict, set) or tracer.lessons.volatile:
+        holds_objects = isinstance(real, dynamic.CONTAINERS) or (cls is np.ndarray and real.dtype.hasobject)
+        tracer.leaks_outside_object |= holds_objects or classes.is_users(cls)  # a member may also be known by name
         return Boxed(value, cls)
     sites = frozenset([path])
     fields = {"key": real, "item": real.values()} if cls is dict else {"item": real}
@@ -206,7 +208,7 @@ def _read_boxed(real: Any, source: Value, path: Path) -> Boxed:
         kind = tracer.guards.history[path, name] = kind or seen
         if kind:
             dynamic.widen(sites, name, kind)
-            tracer.leaks_outside_object |= not dynamic.is_plain_data(kind)  # a member may also be known by name
+            tracer.leaks_outside_object |= not dynamic.is_plain_data(kind)
     tracer.guards.containers.append((real, source, Boxed(value, cls, sites)))
     return Boxed(value, cls, sites)
 

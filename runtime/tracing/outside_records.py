@@ -53,6 +53,9 @@ class Outside(Record):
     def is_written(self) -> bool:
         return bool(self._written)
 
+    def has_written(self, key: Any) -> bool:
+        return key in self._written
+
     def boxed(self) -> Value:
         return current().guards.object_input(self.path, self.source)
 

@@ -1,3 +1,4 @@
+import collections
 import contextlib
 import gc
 import logging
@@ -383,3 +384,57 @@ def test_a_failed_import_is_the_programs_error(agrees):
         return found
 
     agrees(optional, np.float64(0), np.float64(1))
+
+
+def test_a_class_attribute_is_set_on_some_paths(agrees_over_time):
+    def scenario(stage):
+        class Base:
+            size = 1
+
+            def method(self):
+                return 2
+
+        class Derived(Base):
+            pass
+
+        @stage
+        def patch(instance, n):
+            if n > 1:
+                Derived.size, Derived.method = 3, lambda self: self.size + 1
+            return instance.size, instance.method()
+
+        return [patch(Derived(), np.int64(n)) for n in (0, 2, 0)]
+
+    agrees_over_time(scenario)
+
+
+def test_an_object_is_also_reached_through_a_deque(agrees):
+    def bump(holder, queue):
+        before = holder.count
+        queue[0].count += 1
+        return before, holder.count
+
+    holder = Holder()
+    agrees(bump, (holder, collections.deque([holder])))
+
+
+def test_a_dict_holds_python_and_numpy_integers(agrees):
+    def add(table, n):
+        table["new"] = n
+        return list(table.values())
+
+    agrees(add, ({"a": 1}, np.int64(2)), ({"a": np.int64(1), "b": 2}, np.int64(2)))
+
+
+def test_a_tuple_is_made_from_either_of_two_lists(agrees):
+    def copy_one(first, second, n):
+        for _ in range(n):
+            first = second
+        second.append(1)
+        return [item + 1 for item in tuple(first)]
+
+    agrees(copy_one, ([1, 2], [3], np.int64(0)), ([1, 2], [3], np.int64(2)))
+
+
+def test_equal_views_are_distinct_objects(agrees):
+    agrees(lambda a: (a[1:] is a[1:], (view := a[::-1]) is np.asarray(view)), np.arange(3))
