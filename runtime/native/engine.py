@@ -22,6 +22,10 @@ from autograph.runtime.native.target import Target, host
 # pipeline, and its one GVN is LLVM's experimental one.
 _PASSES = ("always_inliner", "sroa", "instruction_combine", "simplify_cfg", "global_dead_code_eliminate")
 
+# `instruction_combine` weighs each use of a number against every branch on it, which is quadratic in checks.
+# The code generator repeats most of its work, and does without it above this many.
+_MOST_CHECKS_TO_COMBINE = 300
+
 # JITLink keeps code beside its constants, which spares loading a 64-bit address for each of them.
 _USE_JIT_LINK = os.name != "nt"
 _ADDRESSING = {"reloc": "pic", "codemodel": "small"} if _USE_JIT_LINK else {"jit": True}
@@ -65,19 +69,11 @@ def _unload(owners: list[Any]) -> None:
             NO_FORK.release()
 
 
-def load(
-    module: Module | str,
-    exports: Iterable[str] | None = None,
-    symbols: Mapping[str, int] | None = None,
-    *,
-    thorough: bool = False,
-) -> Code:
+def load(module: Module | str, exports: Iterable[str] | None = None, symbols: Mapping[str, int] | None = None) -> Code:
     """Compile and link `module`, and find its `exports`: by default, the names that are not internal.
 
     An external name is looked for in `symbols` and those bound in the module, then in the libraries that the module
     requires, then in the process (CPython, libc, libm).
-
-    `thorough` adds LLVM's -O1 pipeline, which shares and hoists loads too, and makes compiling half as slow again.
     """
     builder = llvm.JITLibraryBuilder()
     with NO_FORK:
@@ -85,7 +81,7 @@ def load(
             shared = {name: at for each in module.libraries for name, at in load_library(each).addresses.items()}
             symbols = {**shared, **module.symbols, **(symbols or {})}
             exports = module.exports if exports is None else exports
-        builder.add_object_img(_object_code(str(module), thorough)).add_current_process()
+        builder.add_object_img(_object_code(str(module))).add_current_process()
         for name, address in (symbols or {}).items():
             builder.import_symbol(name, address)
         for name in (exports := list(exports or ())):
@@ -105,36 +101,40 @@ def load_library(library: Library) -> Code:
         return _libraries[library]
 
 
-def assembly(module: Module | str, target: Target | None = None, *, thorough: bool = False) -> str:
+def assembly(module: Module | str, target: Target | None = None) -> str:
     """The machine code that `load` would make, as text."""
-    with NO_FORK, _optimised(str(module), machine := _machine(target or host()), thorough) as parsed:
+    with NO_FORK, _optimised(str(module), machine := _machine(target or host())) as parsed:
         return str(machine.emit_assembly(parsed))
 
 
-def _object_code(ir: str, thorough: bool) -> bytes:
+def _passes_for(ir: str) -> list[str]:
+    has_many_checks = ir.count("!prof") > _MOST_CHECKS_TO_COMBINE
+    return [name for name in _PASSES if not (has_many_checks and name == "instruction_combine")]
+
+
+def _object_code(ir: str) -> bytes:
     versions = f"llvmlite {llvmlite.__version__}, LLVM {llvm.llvm_version_info}"
-    key = cache.make_key(versions, repr(host()), repr(_ADDRESSING), *_PASSES, repr(thorough), ir)
+    key = cache.make_key(versions, repr(host()), repr(_ADDRESSING), *_passes_for(ir), ir)
     code = cache.fetch(key)
     if code is None:
         machine = _machine(host())
-        with _optimised(ir, machine, thorough) as parsed:
+        with _optimised(ir, machine) as parsed:
             code = bytes(machine.emit_object(parsed))
         cache.store(key, code)
     return code
 
 
 @contextmanager
-def _optimised(ir: str, machine: Any, thorough: bool) -> Iterator[Any]:
+def _optimised(ir: str, machine: Any) -> Iterator[Any]:
     # A context never forgets a type or a constant, so each module has its own.
     with llvm.create_context() as context, llvm.parse_assembly(ir, context) as parsed:
         parsed.triple = machine.triple
         parsed.data_layout = str(machine.target_data)
         parsed.verify()  # the passes would crash the process on invalid IR
         with llvm.create_pipeline_tuning_options(speed_level=1) as options:
-            options.loop_unrolling = options.loop_vectorization = options.loop_interleaving = False
             with llvm.create_pass_builder(machine, options) as builder:
-                manager = builder.getModulePassManager() if thorough else llvm.create_new_module_pass_manager()
-                for name in _PASSES:
+                manager = llvm.create_new_module_pass_manager()
+                for name in _passes_for(ir):
                     getattr(manager, f"add_{name}_pass")()
                 manager.run(parsed, builder)
                 # Closing a manager frees nothing, as llvmlite lists its base classes in the wrong order.

@@ -19,9 +19,8 @@ def adder(amount):
     return engine.load(module).function("add", c_int64, c_int64)
 
 
-@pytest.mark.parametrize("thorough", [False, True])
 @pytest.mark.parametrize("step", [1, 3, -2])
-def test_loops_and_branches_carry_values(step, thorough):
+def test_loops_and_branches_carry_values(step):
     module = ir.Module()
     fn = module.function("f", I64, [I64, I64])
     with fn.loop(*fn.parameters, step, carried=[ir.constant(I64, 7)]) as loop:
@@ -33,7 +32,7 @@ def test_loops_and_branches_carry_values(step, thorough):
             branch.carried = [fn.sub(branch.carried[0], 1)]
         loop.carried = branch.carried
     fn.ret(loop.carried[0])
-    f = engine.load(module, thorough=thorough).function("f", c_int64, c_int64, c_int64)
+    f = engine.load(module).function("f", c_int64, c_int64, c_int64)
     for start, stop in [(0, 0), (0, 11), (11, -4), (40, 50), (40, 0)]:
         trips = range(start, stop, step)
         assert f(start, stop) == (-1 if 40 in trips else 7 + sum(-1 if i % 2 else i for i in trips))

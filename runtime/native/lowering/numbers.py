@@ -1,5 +1,6 @@
 """The nodes on scalars and arrays."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
@@ -16,6 +17,7 @@ from autograph.runtime.native.kernels import Operands, access, emit_kernel
 from autograph.runtime.native.kernels.operands import apply
 from autograph.runtime.native.lowering import storage
 from autograph.runtime.native.lowering.frame import Frame
+from autograph.runtime.native.lowering.polls import has_open_size
 from autograph.runtime.native.lowering.unit import DETAIL_BYTES, Site
 from autograph.runtime.native.matmul import Matrix, emit_matmul, plan_packing
 from autograph.runtime.native.matmul.indices import Condition, as_value
@@ -226,6 +228,8 @@ def _kernel(frame: Frame, node: Node) -> None:
         {value: frame.element(value) for value in node.inputs if not value.is_array},
     )
     announce = frame.announce if frame.shares_gil else None
+    if not announce and has_open_size(node):  # a worker must still pause in time for signals
+        frame.announce(product(frame.e, [*operands.sizes, math.ceil(frame.unit.costs.per_point(kernel))]), MAX_SIZE)
 
     def emit() -> None:
         frame.values.update(emit_kernel(frame.fn, kernel, operands, frame.unit.costs, announce))

@@ -2,12 +2,22 @@
 
 from dataclasses import dataclass, field
 
-from autograph.runtime.graph.ir import Block, Node
+from autograph.runtime.graph.ir import Block, Const, Node
 from autograph.runtime.passes.costs import Costs, most_trips
+from autograph.runtime.passes.kernels import kernel_of
 
 FIRST_FUEL = 1 << 18  # the GIL is kept this long, so that a short call never pays for it
 FUEL = 1 << 26  # tens of milliseconds: taking the GIL back may wait for 5
 _SHORT_LOOP_CYCLES = 1 << 24
+_FEW_POINTS = 1 << 12
+
+
+def has_open_size(node: Node) -> bool:
+    """Whether it is work on arrays that may prove large, and is charged when it runs."""
+    if node.op == "kernel":
+        kernel = kernel_of(node)
+        return kernel.most_points > _FEW_POINTS and not all(isinstance(size, Const) for size in kernel.dims)
+    return node.op == "matmul" and any(None in operand.shape for operand in node.inputs)
 
 
 @dataclass
@@ -19,7 +29,10 @@ class Polls:
     """Those in a loop with a host call, which may take any time."""
 
     def scan(self, block: Block, found: list[Node]) -> int:
-        """The cycles of the block that no loop inside it counts. Its own polls are added to `found`."""
+        """The cycles of the block that no loop inside it counts.
+
+        Its own polls are added to `found`, and so are the nodes that may take far longer than their estimate.
+        """
         cycles = 0
         for node in block.nodes:
             if node.op in ("for", "while"):
@@ -28,7 +41,7 @@ class Polls:
                 cycles += max(self.scan(inner, found) for inner in node.blocks)
             else:
                 cycles += self.costs.of_node(node)
-                if node.op in ("poll", "host"):
+                if node.op in ("poll", "host") or has_open_size(node):
                     found.append(node)
         return cycles
 
@@ -36,9 +49,9 @@ class Polls:
         found: list[Node] = []
         cycles = self.scan(loop.blocks[0], found)
         polls = [node for node in found if node.op == "poll"]
-        if len(polls) < len(found):
+        if any(node.op == "host" for node in found):
             self.follows_host.update(polls)
-        elif (total := most_trips(loop) * cycles) <= _SHORT_LOOP_CYCLES:
+        elif len(polls) == len(found) and (total := most_trips(loop) * cycles) <= _SHORT_LOOP_CYCLES:
             return total
         self.charges.update(dict.fromkeys(polls, min(cycles, FUEL)))
         return cycles
