@@ -120,8 +120,8 @@ class OnnxTarget(Target):
         if dtype.kind != "f":
             return chosen
         # The runtime's kernel drops the sign of a zero, but not that of its reciprocal.
-        has_wrong_sign = select(test, 1 / if_true, 1 / if_false) / chosen < 0
-        return chosen * select(has_wrong_sign, *self.tensors([chosen, -1, 1])[1:])
+        has_wrong_sign = select(test, -1 / if_true, -1 / if_false) / chosen > 0
+        return chosen * (1 - 2 * has_wrong_sign.astype(dtype))
 
     # Shapes and elements
 
