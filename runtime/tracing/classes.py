@@ -21,6 +21,7 @@ from autograph.runtime.tracing import (
     host,
     host_rules,
     kinds,
+    outside,
     outside_records,
 )
 from autograph.runtime.tracing.context import builder, current, site
@@ -133,8 +134,6 @@ def _written_or_inherited(cls: type, name: str, receiver: Any, base: type, writt
 
 def function_in(owner: type, name: str, part: str) -> Any:
     """A function inside a property, a static method or a class method."""
-    from autograph.runtime.tracing import outside
-
     record, guards, real = outside_records.record_of(owner, owner.__name__), current().guards, vars(owner)[name]
     path = record.path.then(f".{name}")
     guards.expect_same(record.fetch(guards, record.source, name)[1], real, path)
@@ -207,7 +206,6 @@ def construct(cls: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
 
 def _initialise_dataclass(instance: Any, cls: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> None:
     """Does what the generated `__init__`, which has no source, does."""
-    from autograph.runtime.tracing import outside
 
     def known(real: Any, name: str) -> Any:
         return outside.read(real, boxed(real), outside_records.record_of(cls, cls.__name__).path.then(f".{name}"))

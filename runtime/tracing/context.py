@@ -8,7 +8,7 @@ import sys
 import threading
 from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass, field, replace
-from types import CodeType, FrameType, FunctionType
+from types import CodeType, FrameType, FunctionType, ModuleType
 from typing import TYPE_CHECKING, Any, NoReturn, Protocol
 
 from autograph.runtime import errors
@@ -99,6 +99,7 @@ class Targets:
 @dataclass
 class Tracer:
     frontend: Frontend
+    syntax: ModuleType  # what converted code calls, which depends on every other module here
     lessons: Lessons
     graph: Graph
     builder: RecordingBuilder
@@ -198,7 +199,7 @@ def user_location() -> Location | None:
     return None
 
 
-def site() -> Site:
+def site() -> tuple[Hashable, ...]:
     """By source position, as the interpreter's own offset for one call moves when it specialises the code."""
     positions, stack = current().lessons.positions, []
     for frame in _converted_frames():

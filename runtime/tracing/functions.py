@@ -64,9 +64,7 @@ class Composite(Function):
 
 
 def _instantiate(real: types.FunctionType, scope: Function) -> types.FunctionType:
-    from autograph.runtime.tracing import syntax
-
-    entry: types.FunctionType = current().frontend.convert(real).instantiate(syntax, scope)
+    entry: types.FunctionType = current().frontend.convert(real).instantiate(current().syntax, scope)
     return entry
 
 

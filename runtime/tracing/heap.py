@@ -110,5 +110,6 @@ class Heap:
         finally:
             self._floor = outer
             while len(self._trail) > mark:
-                place, old, place.trailed_at = self._trail.pop()
+                place, old, earlier = self._trail.pop()
+                place.trailed_at = earlier
                 place.write(old)

@@ -12,7 +12,6 @@ from typing import Any, TypeAlias
 
 from autograph.runtime.graph.ir import Const, Value
 from autograph.runtime.graph.types import ArrayType, DType, common_type
-from autograph.runtime.tracing import functions
 from autograph.runtime.tracing.context import Site, current, make_dynamic
 from autograph.runtime.tracing.records import Local
 from autograph.runtime.tracing.transients import Transient
@@ -100,7 +99,7 @@ def identity(value: Any) -> Any:
         return value.value, value.python
     if isinstance(value, Array | Boxed):
         return value.value
-    return value.identity if isinstance(value, functions.Closure) else literal_key(value)
+    return value.identity if isinstance(value, Transient) else literal_key(value)
 
 
 def is_older(value: Any, since: int) -> bool:

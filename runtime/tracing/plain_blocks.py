@@ -14,6 +14,7 @@ from typing import Any, TypeVar, cast
 import numpy as np
 
 from autograph.runtime.errors import StagingError
+from autograph.runtime.locks import NO_FORK
 from autograph.runtime.state import NO_VARIABLES, State, Unbound, is_ours
 from autograph.runtime.tracing import calls, constants, exceptions, unconverted
 from autograph.runtime.tracing.context import current, refuse
@@ -52,7 +53,8 @@ class _Statement:
         return code and functools.partial(self._run, code)
 
     def _run(self, code: Callable[..., Any], *args: Any) -> Any:
-        from autograph.runtime.frameworks.reachable import Reachable  # few traces need it
+        with NO_FORK:
+            from autograph.runtime.frameworks.reachable import Reachable  # few traces need it
 
         self.checked(None)
         current().heap.touch(self._shared.values())  # reading one that may be unbound narrows it

@@ -26,6 +26,7 @@ from autograph.runtime.tracing import (
     outside_records,
     packing,
     recursion,
+    syntax,
 )
 from autograph.runtime.tracing.context import (
     Diverged,
@@ -86,7 +87,7 @@ def trace_call(
             graph, observed = Graph(name), {key: _copied(seen) for key, seen in history.items()}
             b = RecordingBuilder(graph.body)
             b.location = code and Location(code.co_filename, code.co_firstlineno, name)
-            tracer = Tracer(frontend, lessons, graph, b, Heap(), Guards(name, len(arguments), observed))
+            tracer = Tracer(frontend, syntax, lessons, graph, b, Heap(), Guards(name, len(arguments), observed))
             tracer.is_scouting = attempt >= _ATTEMPTS_BEFORE_SCOUTING
             try:
                 with activated(tracer):

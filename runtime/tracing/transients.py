@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Hashable
 from typing import TYPE_CHECKING, NoReturn
 
 from autograph.runtime.graph.ir import Value, next_serial
@@ -19,6 +20,11 @@ class Transient(Staged):
     def __init__(self) -> None:
         self.born = next_serial()
         self.site = site()
+
+    @property
+    def identity(self) -> Hashable:
+        """Equal for two that can stand for each other."""
+        return id(self)
 
     def is_made_of_older(self, since: int) -> bool:
         return False

@@ -49,10 +49,8 @@ def traced(operation: Callable[..., Any], *operands: Any) -> Any:
 
 def route(entry: str, *operands: Any) -> Any:
     """An operation that unconverted code did on a staged value."""
-    from autograph.runtime.tracing import syntax
-
     if entry != "call":
-        return traced(getattr(syntax, entry), *operands)
+        return traced(getattr(current().syntax, entry), *operands)
     function, args, kwargs = operands
     return traced(lambda args, named: calls.call(function, args, dict(named)), tuple(args), tuple(kwargs.items()))
 
@@ -64,8 +62,6 @@ def call(
     args: Sequence[Any],
     kwargs: Mapping[str, Any],
 ) -> Any:
-    from autograph.runtime.tracing.handler import HANDLER
-
     tracer = current()
     tracer.guards.expect_same(function.source, function.real, function.path)
     plain = tracer.frontend.undecorated(function.real)
@@ -73,8 +69,10 @@ def call(
         return call_on_host(plain, str(function.path), return_dtypes, args, kwargs)
     keywords = {name: _exposed(value) for name, value in kwargs.items()}
     positional = _exposed(tuple(args))
-    dispatch.register(Staged, HANDLER)  # only now, as converted code is faster while no type is registered
-    outer = dispatch.block_handler.set(HANDLER)
+    dispatch.register(
+        Staged, tracer.syntax.HANDLER
+    )  # only now: converted code is faster without handlers
+    outer = dispatch.block_handler.set(tracer.syntax.HANDLER)
     try:
         with running(is_unconverted=True):
             result = plain(*positional, **keywords)

@@ -1,11 +1,13 @@
 """Seeded random programs over state that outlives a call, which is also changed, aliased and rebound between calls."""
 
+import functools
 import random
 
 import numpy as np
 import programs
 
 PRELUDE = """\
+import collections
 import contextlib
 import numpy as np
 import autograph as ag
@@ -30,11 +32,15 @@ class Box:
     def __exit__(self, kind, error, traceback):
         self.level -= 0.25
         return kind is KeyError
+class Crate(Box):
+    def bump(self, by):
+        return super().bump(by + self.shared)
 
 G, X, FLAG, MODE = 3, 0.5, True, "a"
 LIST, LIST2, DICT, DICT2 = [1, 2, 3], [4, 5], {"a": 1, "b": 2}, {"a": 5, 1: 6}
-ARRAY, ARRAY2, BOX, BOX2 = np.arange(4.0), np.ones(4), Box(1), Box(2)
+ARRAY, ARRAY2, BOX, BOX2 = np.arange(4.0), np.ones(4), Box(1), Crate(2)
 ROWS, BOXES, SEEN, RNG = [[1, 2], LIST2], [Box(3), BOX2], {1}, np.random.default_rng(0)
+QUEUE, GROUPS = collections.deque([BOX, BOX2]), collections.defaultdict(list, a=LIST)
 
 def add_to_global(by):
     global G
@@ -99,7 +105,10 @@ _END = """\
 program, swap_cell, cells = make()
 ARGS = [Box(4), [7, 8], {"a": 0, "b": 9}, np.zeros(4)]
 """
-_STATE = "G X FLAG MODE LIST LIST2 DICT DICT2 ARRAY ARRAY2 BOX BOX2 ROWS BOXES SEEN RNG HOOK ARGS".split()
+_STATE = """(
+    G, X, FLAG, MODE, LIST, LIST2, DICT, DICT2, ARRAY, ARRAY2, BOX, BOX2, ROWS, BOXES, SEEN, RNG, HOOK, ARGS, GROUPS,
+    list(QUEUE), cells(), Box.shared, Crate.shared, remember.__defaults__,
+)"""
 _BETWEEN_CALLS = (
     *("G += 1", "G = 3", "X += 0.25", "FLAG = not FLAG", "MODE = 'b'", "swap_cell(5)", "Box.shared += 1"),
     *("LIST = [3, 1, 2]", "LIST = LIST2", "LIST2 = list(LIST2)", "LIST.append(4)", "LIST[:1] = [9]", "ROWS[0] = LIST"),
@@ -123,10 +132,7 @@ def calls(namespace, seed, size):
     """Each call's arguments, and a function that gives all that the call could change. `size` changes precede it."""
     choose = random.Random(seed)
 
-    def state():
-        hidden = namespace["cells"](), namespace["Box"].shared, namespace["remember"].__defaults__
-        return [namespace[name] for name in _STATE], hidden
-
+    state = functools.partial(eval, _STATE, namespace)
     for _ in range(_CALLS):
         for change in choose.sample(_BETWEEN_CALLS, choose.randint(0, size)):
             exec(change, namespace)
@@ -159,11 +165,12 @@ class Generator(programs.Generator):
         return super().pick(*chosen, depth=depth)
 
     def box(self, depth):
-        compounds = ("{box}.other", "BOXES[{index}]", "({box} if {test} else {box})", "Box({integer} % 9)")
+        compounds = ("{box}.other", "BOXES[{index}]", "QUEUE[0]", "({box} if {test} else {box})", "Box({integer} % 9)")
         return self.expression(depth + 2, ("o", "BOX", "BOX2", "box"), compounds)
 
     def items(self, depth):
         compounds = ("{box}.items", "ROWS[{index}]", "({items} if {test} else {items})", "[p, 1]", "{items}[:]")
+        compounds += ("GROUPS[{key}]", "[each + 1 for each in {items}]", "[*{items}, p][-3:]")
         return self.expression(depth + 2, ("ys", "LIST", "LIST2", "xs", "cell_list", "o.items"), compounds)
 
     def table(self, depth):
@@ -218,6 +225,13 @@ class Generator(programs.Generator):
             *("p = {table}.pop({key}, 0)", "p = {table}.setdefault({key}, p)", "{table}.update({table})"),
             *("{vector}[{index}] = {real}", "{vector}[:] = {vector}", "RNG.shuffle({vector})", "p = {integer} % 50"),
             *("print({integer}, {items}, {table})", "print({real}, {vector})", "on_host({box}, {items})"),
+            *(
+                "Crate.shared = p",
+                "QUEUE.rotate()",
+                "xs, LIST = {items}, xs",
+                "del {items}[{index}]",
+                "{table}.clear()",
+            ),
             depth=0,
         )
 
