@@ -38,7 +38,7 @@ def _unoptimised(name: str, operands: Sequence[Tensor]) -> Tensor | None:
     if name == "add" and last.number == 0:
         return last - -first
     if name == "subtract" and last.number == 0:
-        return first + -last.number
+        return first.map("add", -last.number)
     return None
 
 
