@@ -19,7 +19,7 @@ from autograph.runtime.errors import StagingError
 from autograph.runtime.graph.ops import OPS
 from autograph.runtime.graph.types import OBJECT
 from autograph.runtime.interpreter import run_graph
-from autograph.runtime.locks import TRACING, compiling
+from autograph.runtime.locks import NO_FORK, TRACING, compiling
 from autograph.runtime.trace_types.base import TraceType
 from autograph.runtime.tracing.guards import GuardMiss
 from autograph.runtime.tracing.trace import Trace
@@ -194,7 +194,8 @@ class Cache:
             if entry.trace is trace and entry.variant == variant:
                 return entry
         otherwise, is_native = Link(self._last_link), self._backend == "native"
-        backend = importlib.import_module(BACKENDS[self._backend])
+        with NO_FORK:  # or a child would wait for ever on the module's import lock
+            backend = importlib.import_module(BACKENDS[self._backend])
         if self._backend == "jax":  # it cannot run the guards, which handle objects
             run = backend.compile_trace(trace, otherwise)
         else:
