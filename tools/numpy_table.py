@@ -15,6 +15,7 @@ PAGE = Path(__file__).parents[1] / "docs" / "numpy.md"
 
 _NAMESPACES: dict[str, Any] = {
     "": np,
+    "fft.": np.fft,
     "linalg.": np.linalg,
     "lib.stride_tricks.": np.lib.stride_tricks,
     "ndarray.": np.ndarray,
@@ -32,7 +33,8 @@ _ROWS = {
     "Sorting and statistics": "sorting statistics histograms",
     "Products": "products contractions convolution",
     "Linear algebra": "linear_systems norms",
-    "Random draws": "draws",
+    "Frequencies": "frequencies",
+    "Random draws": "draws distributions choices",
     "Error state": "error_state",
 }
 _KINDS = {"b": "bool", "i": "integers", "f": "floats", "c": "complex"}

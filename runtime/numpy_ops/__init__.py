@@ -1,12 +1,15 @@
 """Staged implementations of NumPy. Importing this registers them; any other function is a host call."""
 
 from autograph.runtime.numpy_ops import (  # noqa: F401
+    choices,
     contractions,
     convolution,
     creation,
+    distributions,
     draw_results,
     draws,
     error_state,
+    frequencies,
     grids,
     histograms,
     host_results,

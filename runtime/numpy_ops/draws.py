@@ -7,14 +7,14 @@ from numpy.random import Generator, RandomState
 
 from autograph.runtime.graph import generators
 from autograph.runtime.numpy_ops import operands as ops
-from autograph.runtime.numpy_ops.composing import array_of, check, flat, known
+from autograph.runtime.numpy_ops.composing import array_of, check, flat
 from autograph.runtime.tracing.context import NotNative, builder
 from autograph.runtime.tracing.registry import composite, primitive
 from autograph.runtime.tracing.values import Boxed, wrap
 
 
 @primitive()
-def _is_legacy(generator: Any) -> bool:
+def is_legacy(generator: Any) -> bool:
     if not isinstance(generator, Boxed) or generator.cls not in (Generator, RandomState):
         raise NotNative("for this generator")
     if generators.interface() is None:
@@ -23,20 +23,20 @@ def _is_legacy(generator: Any) -> bool:
 
 
 @primitive()
-def _draw(generator: Any, method: str, *bounds: Any) -> Any:
-    legacy, limits = _is_legacy(generator), [ops.numeric(bound).value for bound in bounds]
+def draw(generator: Any, method: str, *bounds: Any) -> Any:
+    legacy, limits = is_legacy(generator), [ops.numeric(bound).value for bound in bounds]
     return wrap(builder().emit("draw", generator.value, *limits, method=method, legacy=legacy))
 
 
 def _draws(generator: Any, method: str, size: Any, *bounds: Any) -> Any:
     """A NumPy scalar if there is no size."""
     if size is None:
-        return _draw(generator, method, *bounds)
-    _is_legacy(generator)
+        return draw(generator, method, *bounds)
+    is_legacy(generator)
     drawn = np.empty(size, np.int64 if bounds else np.float64)
     elements = flat(drawn)
     for index in range(len(elements)):
-        elements[index] = _draw(generator, method, *bounds)
+        elements[index] = draw(generator, method, *bounds)
     return drawn
 
 
@@ -45,7 +45,7 @@ def _standard(generator: Any, method: str, size: Any) -> Any:
     return float(drawn) if size is None else drawn
 
 
-def _parameter(value: Any, dtype: Any) -> Any:
+def parameter(value: Any, dtype: Any) -> Any:
     if not np.can_cast(array_of(value).dtype, dtype):
         ops.decline("with these parameters")
     return np.asarray(value, dtype)[()] if np.ndim(value) else dtype(value)
@@ -61,7 +61,7 @@ def _scaled(generator: Any, method: str, size: Any, shift: Any, scale: Any) -> A
 
 
 def _scale(scale: Any) -> Any:
-    scale = _parameter(scale, np.float64)
+    scale = parameter(scale, np.float64)
     check(~np.any(np.signbit(scale) & ~np.isnan(scale)), ValueError, "scale < 0")
     return scale
 
@@ -93,7 +93,7 @@ def randn(generator: Any, /, *sizes: Any) -> Any:
 
 @composite(Generator.normal, RandomState.normal)
 def normal(generator: Any, /, loc: Any = 0.0, scale: Any = 1.0, size: Any = None) -> Any:
-    return _scaled(generator, "standard_normal", size, _parameter(loc, np.float64), _scale(scale))
+    return _scaled(generator, "standard_normal", size, parameter(loc, np.float64), _scale(scale))
 
 
 @composite(Generator.exponential, RandomState.exponential)
@@ -103,47 +103,33 @@ def exponential(generator: Any, /, scale: Any = 1.0, size: Any = None) -> Any:
 
 @composite(Generator.uniform, RandomState.uniform)
 def uniform(generator: Any, /, low: Any = 0.0, high: Any = 1.0, size: Any = None) -> Any:
-    low = _parameter(low, np.float64)
-    span, legacy = _parameter(high, np.float64) - low, _is_legacy(generator)
+    low = parameter(low, np.float64)
+    span, legacy = parameter(high, np.float64) - low, is_legacy(generator)
     subject = "Range" if legacy or span.ndim else "high - low range"
     check(np.all(np.isfinite(span)), OverflowError, subject + " exceeds valid bounds")
     check(legacy or ~np.any(np.signbit(span)), ValueError, "high - low < 0")
     return _scaled(generator, "random", size, low, span)
 
 
-def _below(generator: Any, low: Any, high: Any, size: Any) -> Any:
+def below(generator: Any, low: Any, high: Any, size: Any) -> Any:
     low, high = (0, low) if high is None else (low, high)
     if np.ndim(low) or np.ndim(high):
         ops.decline("for arrays of bounds")
-    low, high = _parameter(low, np.int64), _parameter(high, np.int64)
+    low, high = parameter(low, np.int64), parameter(high, np.int64)
     if size is None or np.prod(size) != 0:
         check((low < high) | (low != 0), ValueError, "high <= 0")
         check(low < high, ValueError, "low >= high")
-    return _draws(generator, "randint" if _is_legacy(generator) else "integers", size, low, high)
+    return _draws(generator, "randint" if is_legacy(generator) else "integers", size, low, high)
 
 
 @composite(Generator.integers)
 def integers(generator: Any, /, low: Any, high: Any = None, size: Any = None) -> Any:
-    return _below(generator, low, high, size)
+    return below(generator, low, high, size)
 
 
 @composite(RandomState.randint)
 def randint(generator: Any, /, low: Any, high: Any = None, size: Any = None) -> Any:
     if np.dtype(np.long) != np.int64:
         ops.decline("on this platform")
-    drawn = _below(generator, low, high, size)
+    drawn = below(generator, low, high, size)
     return int(drawn) if size is None else drawn
-
-
-@composite(Generator.choice, RandomState.choice)
-def choice(generator: Any, /, a: Any, size: Any = None, replace: bool = True) -> Any:
-    population = array_of(a)
-    if not known(replace, "`replace`") or population.ndim > 1 or (size is not None and np.size(size) == 0):
-        ops.decline("with these arguments")
-    count = len(population) if population.ndim else _parameter(a, np.int64)
-    is_possible = count > 0 or (size is not None and np.prod(size) == 0)
-    check(is_possible, ValueError, "a cannot be empty unless no samples are taken")
-    chosen = _below(generator, 0, count, size)
-    if population.ndim:
-        return population[chosen]
-    return int(chosen) if size is None else chosen

@@ -107,6 +107,17 @@ def atleast_2d(array: Any, /) -> Any:
     return array if array.ndim > 1 else array[None]
 
 
+@composite(np.atleast_3d)
+def atleast_3d(array: Any, /) -> Any:
+    array = atleast_2d(array)
+    return array if array.ndim > 2 else array[..., None]
+
+
+@_joining(np.dstack)
+def dstack(tup: Any) -> Any:
+    return np.concatenate([np.atleast_3d(array) for array in members_of(tup)], 2)
+
+
 @_joining(np.vstack)
 def vstack(tup: Any) -> Any:
     return np.concatenate([np.atleast_2d(array) for array in members_of(tup)])

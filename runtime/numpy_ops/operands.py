@@ -1,5 +1,6 @@
 """Brings the arguments of NumPy functions into the graph: conversion, axes, shapes and broadcasting."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -7,7 +8,7 @@ import numpy as np
 
 from autograph.runtime.graph.builder import Operand, as_value, scalar
 from autograph.runtime.graph.ir import Const, Value
-from autograph.runtime.graph.types import INT, MAX_SIZE, PYTHON_TYPE_OF, DType
+from autograph.runtime.graph.types import FLOAT, INT, MAX_SIZE, PYTHON_TYPE_OF, DType
 from autograph.runtime.graph.ufunc_loops import is_native_dtype
 from autograph.runtime.numpy_ops import real_sequences
 from autograph.runtime.tracing import calls, constants, counts, kinds, unpacking
@@ -17,6 +18,8 @@ from autograph.runtime.tracing.registry import primitive
 from autograph.runtime.tracing.values import Array, Boxed, Number, as_number, class_of, wrap
 
 Axis = tuple[tuple[int, ...], Operand, Operand]
+
+_MOST_ELEMENTS = 2**60 - 1  # as in NumPy, for elements of 8 bytes
 
 
 def native_dtype(dtype: Any) -> DType:
@@ -111,8 +114,28 @@ def new_sizes(shape: Any) -> list[Value]:
     b, sizes = builder(), sizes_of(shape)
     for size in sizes:
         b.check(b.at_most(0, size), ValueError, "negative dimensions are not allowed")
+    # Sizes that come from other arrays are common, and need no test: an allocation makes its own.
+    varying = [size for size in sizes if not isinstance(size, Const)]
+    if not (varying and all(_is_known(b.at_most(size, MAX_SIZE)) for size in varying)):
+        check_product(sizes)
+    for size in sizes:
         b.check(b.at_most(size, MAX_SIZE), MemoryError, "Unable to allocate an array with {} elements", size)
     return sizes
+
+
+def check_product(sizes: Sequence[Value]) -> None:
+    """That a product of some of the sizes cannot overflow."""
+    b, varying = builder(), [size for size in sizes if not isinstance(size, Const)]
+    fixed = math.prod(max(size.value, 1) for size in sizes if isinstance(size, Const))
+    fits = as_value(fixed <= _MOST_ELEMENTS)
+    if len(sizes) > 1 and len(varying) == 1:
+        fits = b.at_most(varying[0], _MOST_ELEMENTS // fixed)
+    elif len(varying) > 1:
+        total: Value = scalar(min(fixed, 2 * _MOST_ELEMENTS), FLOAT.dtype)
+        for size in varying:
+            total = b.map("multiply", total, b.cast(b.map("maximum", size, 1), FLOAT.dtype))
+        fits = b.at_most(total, scalar(_MOST_ELEMENTS, FLOAT.dtype))
+    b.check(fits, ValueError, "array is too big")
 
 
 def axes_of(array: Value) -> list[Axis]:

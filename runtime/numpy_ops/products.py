@@ -7,6 +7,7 @@ import numpy as np
 from autograph.runtime.graph.ir import Value
 from autograph.runtime.numpy_ops import operands as ops
 from autograph.runtime.numpy_ops.composing import array_of, check, flat, known
+from autograph.runtime.numpy_ops.joining import members_of
 from autograph.runtime.numpy_ops.ufuncs import store_result
 from autograph.runtime.tracing import exceptions
 from autograph.runtime.tracing.context import NotNative, builder
@@ -93,3 +94,16 @@ def cross(a: Any, b: Any) -> Any:
     y = a[..., 2] * b[..., 0] - a[..., 0] * b[..., 2]
     z = a[..., 0] * b[..., 1] - a[..., 1] * b[..., 0]
     return np.stack((x, y, z), -1)
+
+
+@composite(np.linalg.multi_dot)
+def multi_dot(arrays: Any) -> Any:
+    arrays = members_of(arrays)
+    if len(arrays) != 3 or arrays[1].ndim != 2 or arrays[0].ndim not in (1, 2) or arrays[2].ndim not in (1, 2):
+        ops.decline("except for three matrices")
+    first, middle, last = arrays
+    rows, columns = len(first) if first.ndim == 2 else 1, last.shape[1] if last.ndim == 2 else 1
+    height, width = middle.shape
+    if float(rows) * width * (height + columns) < float(height) * columns * (rows + width):
+        return (first @ middle) @ last
+    return first @ (middle @ last)

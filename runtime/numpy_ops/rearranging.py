@@ -43,6 +43,7 @@ def tile(A: Any, reps: Any) -> Any:
     own: list[ops.Axis] = [((), 1, 0)] * (len(counts) - len(array.shape))
     own += ops.axes_of(array)
     pairs = list(zip([as_value(1)] * (len(own) - len(counts)) + counts, own, strict=True))
+    ops.check_product([as_value(each) for count, axis in pairs for each in (count, axis[1])])
     copies = b.copy(ops.rearranged(array, [each for count, axis in pairs for each in (((), count, 0), axis)]))
     return Array(shapes.reshaped(copies, [b.product(count, axis[1]) for count, axis in pairs]))
 
@@ -108,6 +109,7 @@ def pad(array: Any, pad_width: Any, mode: Any = "constant", *, constant_values: 
     widths = _width_pairs(pad_width, len(lengths))
     for width in itertools.chain(*widths):
         b.check(b.at_most(0, width), ValueError, "index can't contain negative values")
+        ops.check_product([width, as_value(1)])
     sizes = [b.add(b.add(before, length), after) for (before, after), length in zip(widths, lengths, strict=True)]
     padded = Array(b.emit("empty", *ops.new_sizes(tuple(map(python_int, sizes))), dtype=source.value.dtype))
     items.set_item(padded, Ellipsis, calls.call(np.asarray, [filler]))
@@ -148,6 +150,21 @@ def array_split(ary: Any, indices_or_sections: Any, axis: Any = 0) -> Any:
 @composite(np.append)
 def append(arr: Any, values: Any, axis: Any = None) -> Any:
     return np.concatenate((array_of(arr), array_of(values)), axis)
+
+
+@composite(np.insert)
+def insert(arr: Any, obj: Any, values: Any, axis: Any = None) -> Any:
+    arr, axis = along(arr, axis)
+    if isinstance(obj, bool) or not isinstance(obj, int | np.signedinteger) or np.ndim(values) >= max(arr.ndim, 2):
+        ops.decline("except for one position")
+    length, position = arr.shape[axis], int(obj)
+    message = "index {} is out of bounds for axis {} with size {}"
+    check((position >= -length) & (position <= length), IndexError, message, position, axis, length)
+    new = np.asarray(values, arr.dtype)
+    new = np.moveaxis(new[(None,) * (arr.ndim - new.ndim)] if arr.ndim > new.ndim else new, 0, axis)
+    new = np.broadcast_to(new, (*arr.shape[:axis], new.shape[axis], *arr.shape[axis + 1 :]))
+    pieces = arr[at_axis(axis, slice(position))], new, arr[at_axis(axis, slice(position, None))]
+    return ordered_like(np.ascontiguousarray(np.concatenate(pieces, axis)), arr, only_fortran=True)
 
 
 @composite(np.delete)

@@ -19,9 +19,7 @@ def accumulate(ufunc: np.ufunc, array: Any, axis: int = 0, dtype: Any = None) ->
     totals = fresh(array, reduction_dtype(ufunc, array.dtype, dtype))
     axis = ops.axis_index(axis, array.ndim)
     lanes = around(totals, axis)
-    if lanes.shape[1] == 0:
-        return totals
-    for outer in range(lanes.shape[0]):
+    for outer in range(lanes.shape[0] if lanes.shape[1] else 0):
         if axis == array.ndim - 1:
             total = lanes[outer, 0, 0]
             for index in range(1, lanes.shape[1]):

@@ -128,6 +128,21 @@ def copyto(dst: Any, src: Any, casting: Any = "same_kind", where: Any = None) ->
     dst[...] = source if where is None else np.where(np.broadcast_to(where, dst.shape), source, dst)
 
 
+@composite(np.putmask)
+def putmask(a: Any, /, mask: Any, values: Any) -> None:
+    if not isinstance(a, np.ndarray) or array_of(mask).dtype.kind != "b":
+        ops.decline("with these arguments")
+    if type(values) not in (int, float) or a.dtype.kind != "f":
+        if not np.can_cast(array_of(values).dtype, a.dtype):
+            ops.decline("for this cast")
+    check(np.size(mask) == a.size, ValueError, "putmask: mask and data must be the same size")
+    source, chosen = flat(np.asarray(values, a.dtype)), flat(mask).reshape(a.shape)
+    if len(source) == a.size:
+        a[...] = np.where(chosen, source.reshape(a.shape), a)
+    elif len(source):  # the values repeat
+        a[...] = np.where(chosen, source[np.arange(a.size) % len(source)].reshape(a.shape), a)
+
+
 def _first_that_holds(conditions: tuple[Any, ...], choices: tuple[Any, ...], default: Any, dtype: Any) -> Any:
     if not conditions:
         return array_of(default).astype(dtype)

@@ -184,6 +184,7 @@ def squeeze(a: Any, axis: Any = None) -> Any:
 @primitive(np.broadcast_to)
 def broadcast_to(array: Any, shape: Any) -> Any:
     source, sizes = ops.as_array(array), ops.new_sizes(shape)
+    ops.check_product(sizes)
     builder().check(len(source.shape) <= len(sizes), ValueError, "input operand has more dimensions than allowed")
     message = "operands could not be broadcast together with remapped shapes {} and {}"
     return Array(ops.stretched_to(source, sizes, message, readonly=True))

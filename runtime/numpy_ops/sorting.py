@@ -94,6 +94,19 @@ def argsort(a: Any, axis: Any = -1, kind: Any = None, *, stable: Any = None) -> 
     return ask_numpy(order, np.argsort, fresh(a), axis, kind, stable=stable)
 
 
+@composite(np.unique)
+def unique(ar: Any, *, return_counts: bool = False) -> Any:
+    if array_of(ar).dtype.kind not in "biu":  # which of two equal zeros or NaNs stays is particular to NumPy
+        ops.decline("except on integers")
+    ordered = sort(flat(ar))
+    is_first = np.ones(len(ordered), bool)
+    is_first[1:] = ordered[1:] != ordered[:-1]
+    if not known(return_counts, "`return_counts`"):
+        return ordered[is_first]
+    starts = np.flatnonzero(is_first)
+    return ordered[starts], np.diff(starts, append=len(ordered))
+
+
 def bisect(ordered: Any, key: Any, right: bool) -> int:
     low, high = 0, len(ordered)
     while low < high:

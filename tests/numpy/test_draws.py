@@ -18,6 +18,15 @@ SHARED = [
     "rng.uniform(k, 0)",
     "rng.choice(v[:0])",
     "rng.random(-k)",
+    "rng.choice(3, p=v / 6), rng.choice(v, (k, 9), p=[0.5, 0, 0.5]), rng.choice(9, 7, False), rng.choice(v, 3, False)",
+    "rng.choice(4, 0, replace=False), rng.choice(99, k * 40, replace=False)",
+    "rng.choice(3, p=v)",
+    "rng.choice(3, p=v - 5 / 3)",
+    "rng.choice(k, p=v / 6)",
+    "rng.choice(k, 3, replace=False)",
+    "rng.poisson(), rng.poisson(k * 40, (k, 2)), rng.poisson(v - 1), rng.poisson(v, (k, 3))",
+    "rng.poisson(-k)",
+    "rng.poisson(v, k)",
 ]
 MODERN = [
     "rng.integers(10), rng.integers(-k, 2**40, 3), rng.integers(k, k + 1), rng.integers(-(2**63), 2**63 - 1, (k, 2))",
@@ -25,6 +34,14 @@ MODERN = [
     "rng.integers(k, k)",
 ]
 LEGACY = [line.replace("integers", "randint") for line in MODERN]
+MODERN += [
+    "rng.gamma(k), rng.gamma(v / 4, v[:, None]), rng.gamma(k - 2, 1, 2), rng.standard_gamma(0.3, k)",
+    "rng.beta(v / 4, k), rng.chisquare(k), rng.standard_t(k, 3), rng.lognormal()",
+    "rng.binomial(k, 0.4), rng.binomial(k * 500, v / 3), rng.binomial([0, 70], 0.6, (k, 2)), rng.geometric(v / 3)",
+    "rng.lognormal(-v, 0.5), rng.laplace(k, k - 2), rng.choice(20000, 40, replace=False)",
+    "rng.beta(k - 2, 1)",
+    "rng.binomial(9, v)",
+]
 LEGACY += ["rng.random_sample(), rng.rand(), rng.rand(k, 2), rng.randn(k + 1)"]
 ON_HOST = [
     "rng.gamma(k) * 2, rng.beta(v, 1) * 2, rng.poisson(3) + 1, rng.binomial(9, 0.5, (k, 2)) + 1",

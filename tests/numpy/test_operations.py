@@ -81,3 +81,8 @@ def test_agrees_with_numpy(group, backend, sizes, dtype, tmp_path):
         assert_same(lines, quietly(staged, *inputs), quietly(plain, *inputs), inputs, flavour)
     if dtype == "float64" and sizes == "static":  # bitwise operations on floats go to the host, for NumPy's error
         assert all("on these dtypes" in reason for reason in staged.explain().splitlines()[::2]), staged.explain()
+
+
+def test_a_tiling_whose_size_overflows_is_an_error():
+    with pytest.raises(ValueError, match="too big"):  # NumPy's own crashes
+        ag.function(lambda x, k: np.tile(x, (k << 20, k << 50)))(np.ones(5), np.int64(2))
