@@ -78,6 +78,18 @@ class Independence:
             return None  # trips after the one that fails would leave their writes
         return Parallel(reductions, not writes)
 
+    def may_load_ahead(self, loop: Node, block: Block, load: Node) -> bool:
+        """Whether a `load` in `block` would give the same before the loop's earlier trips have run."""
+        array, aliases, uses = load.inputs[0], self._aliases, self._uses
+        if not aliases.may_change(changes := aliases.changes(loop), array):
+            return True
+        last = uses.end[uses.outermost_loop(load, loop.blocks[0].params[0]) or load]
+        earlier = (node for node in loop.blocks[0].walk() if uses.start[node] <= last)
+        if changes.last_unknown_code or any(aliases.may_alias(w, array) for n in earlier for w in arrays_written(n)):
+            return False
+        read = _Access(array, footprint(block, array, load.inputs[1:]), False)
+        return all(self._are_independent(each, read, loop) for each in _accesses(loop.blocks[0]) if each.is_write)
+
     def _reduction(self, loop: Node, position: int) -> str:
         """Only a function that gives the same result however its operands are grouped."""
         param, users, last = carried(loop)[position], self._uses.users, loop.blocks[0].nodes[-1]

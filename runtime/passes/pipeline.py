@@ -9,6 +9,7 @@ from autograph.runtime.passes.fusion import Fusion
 from autograph.runtime.passes.independence import Independence
 from autograph.runtime.passes.invariants import Invariants
 from autograph.runtime.passes.kernels import Terms
+from autograph.runtime.passes.lookahead import plan_lookahead
 from autograph.runtime.passes.masks import Masks
 from autograph.runtime.passes.overflows import simplify_overflow_checks
 from autograph.runtime.passes.overlapping import expand_exact_assignments
@@ -45,4 +46,6 @@ def optimise(graph: Graph, costs: Costs) -> None:
     if any(node.op == "kernel" for node in graph.body.walk()):
         Reuse(graph, terms).run()
     if any(node.op == "for" for node in graph.body.walk()):
-        Independence(graph, costs).run()
+        independence = Independence(graph, costs)
+        independence.run()
+        plan_lookahead(graph, costs, independence)

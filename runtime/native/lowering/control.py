@@ -8,6 +8,7 @@ from autograph.runtime.graph.ir import Block, Node
 from autograph.runtime.native.ir import I1, I32, I64, PTR, Phi, Value
 from autograph.runtime.native.lowering import numbers, objects
 from autograph.runtime.native.lowering.frame import Frame, Landing
+from autograph.runtime.native.lowering.lanes import Group
 from autograph.runtime.native.lowering.parallel import ParallelLoop
 from autograph.runtime.native.lowering.passing import flattened, receive, register_types, send
 from autograph.runtime.native.lowering.reshaping import watched
@@ -44,6 +45,7 @@ class Control:
         self.frame, self.fn = frame, frame.fn
         self.depth = depth
         self._targets: dict[tuple[str, Node], Target] = {}
+        self._groups: dict[Node, Group] = {}  # for each node that is worked out ahead
         self.rules: dict[str, Callable[[Node], None]] = {
             **{op: getattr(self, f"_{op}") for op in ("if", "scope", "while", "try", "call", "poll")},
             **{"for": self.counted_loop, "exit": self._jump, "repeat": self._jump},
@@ -58,16 +60,22 @@ class Control:
                 start()
             for node in block.nodes:
                 frame.release_dying(None)
-                if node.op in numbers.RULES:
-                    numbers.RULES[node.op](frame, node)
-                elif node.op in objects.RULES:
-                    frame.take_gil()
-                    objects.RULES[node.op](frame, node)
+                if node in self._groups:
+                    self._groups[node].recall(node, self._node)
                 else:
-                    self.rules[node.op](node)
+                    self._node(node)
                 if self.fn.block is None:
                     break
                 frame.release_dying(node)
+
+    def _node(self, node: Node) -> None:
+        if node.op in numbers.RULES:
+            numbers.RULES[node.op](self.frame, node)
+        elif node.op in objects.RULES:
+            self.frame.take_gil()
+            objects.RULES[node.op](self.frame, node)
+        else:
+            self.rules[node.op](node)
 
     # Jumps
 
@@ -133,7 +141,9 @@ class Control:
             frame.slots.forget(value)
         return registers
 
-    def _trips(self, loop: Node, first: Sequence[Value]) -> tuple[str, list[Phi], list[Value] | None]:
+    def _trips(
+        self, loop: Node, first: Sequence[Value], stop: Value | None = None
+    ) -> tuple[str, list[Phi], list[Value] | None]:
         """Emits the body, and goes on where its `repeat`s meet.
 
         Gives the body's label, its phis, and the registers for the next trip if there is one.
@@ -143,7 +153,15 @@ class Control:
         phis = [fn.phi(register.type, [(register, before)]) for register in first]
         frame.may_lack_gil = frame.shares_gil
         frame.loop_depth += 1
-        self.block(body, lambda: receive(frame, phis, body.params))
+
+        def start() -> None:
+            receive(frame, phis, body.params)
+            if stop and "lookahead" in loop.attrs:
+                group = Group(frame, loop)
+                group.begin_trip(first[0], phis[0], stop)
+                self._groups.update(dict.fromkeys(loop.attrs["lookahead"].results, group))
+
+        self.block(body, start)
         frame.loop_depth -= 1
         return label, phis, again.arrive(self.frame)
 
@@ -170,7 +188,7 @@ class Control:
         done, before = Target(fn.fresh("done"), 0), "slt" if step > 0 else "sgt"
         with fn.if_(fn.not_(fn.icmp(before, start, stop)), likely=False):
             done.go(self.frame, first)
-        label, phis, following = self._trips(node, [start, *first])
+        label, phis, following = self._trips(node, [start, *first], stop)
         if following is not None:
             index = fn.binary("add nsw", phis[0], step)
             if abs(step) == 1:

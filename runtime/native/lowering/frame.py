@@ -254,7 +254,7 @@ class Frame:
             self.e.choose(self.e.at_most(_LONG_CYCLES, cycles), drop, lambda: None)
             self.may_lack_gil = True
 
-    def burn(self, cycles: int, node: Node) -> None:
+    def burn(self, cycles: Index, node: Node) -> None:
         fn = self.fn
         left = fn.sub(fn.load(I64, self.fuel), cycles)
         fn.store(left, self.fuel)

@@ -5,6 +5,7 @@ signals between rounds. A single trip that outlasts its fuel is given up, and th
 """
 
 import enum
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -45,6 +46,8 @@ class ParallelLoop:
     def __init__(self, frame: Frame, loop: Node, run_range: RunRange) -> None:
         self._frame, self._loop, self._run_range = frame, loop, run_range
         self._parallel: Parallel = loop.attrs["parallel"]
+        self._group = loop.attrs["lookahead"].width if "lookahead" in loop.attrs else 1
+        """How many of the loop's own trips count as one here, as they are worked out together."""
         self._dtypes = [output.dtype for output in loop.outputs]
         self._details = _TOTALS + 8 * len(self._dtypes)
         self._record_bytes = -(-(self._details + frame.analyses.detail_bytes) // 64) * 64  # no shared cache lines
@@ -79,9 +82,9 @@ class ParallelLoop:
         """Fills in the records, and gives their number."""
         frame, fn, step = self._frame, self._frame.fn, self._loop.attrs["step"]
         low, high = [frame.register(bound) for bound in self._loop.inputs[:2]][:: 1 if step > 0 else -1]
-        trips = fn.add(fn.binary("udiv", fn.sub(fn.sub(high, low), 1), abs(step)), 1)
+        trips = fn.add(fn.binary("udiv", fn.binary("udiv", fn.sub(fn.sub(high, low), 1), abs(step)), self._group), 1)
         trips = fn.select(fn.icmp("slt", low, high), trips, 0)
-        trip_cycles = min(frame.unit.costs.of_block(self._loop.blocks[0]), 1 << 30)
+        trip_cycles = min(frame.unit.costs.of_block(self._loop.blocks[0]) * math.isqrt(self._group), 1 << 30)
         cycles = fn.mul(fn.intrinsic("umin", trips, 1 << 30), trip_cycles)
         frame.announce(cycles, MAX_SIZE)
         count = fn.intrinsic(
@@ -106,8 +109,8 @@ class ParallelLoop:
         before, again = fn.here(), fn.start(fn.fresh("round"))
         state = [fn.phi(value.type, [(value, before)]) for value in (records, count, NULL)]
         first, width, attendant = state
-        start = frame.register(self._loop.inputs[0])
-        emit_parallel(fn, width, [first, attendant, start, *self._captured.flattened()], self._task)
+        bounds = map(frame.register, self._loop.inputs[:2])
+        emit_parallel(fn, width, [first, attendant, *bounds, *self._captured.flattened()], self._task)
         with fn.loop(0, count) as chunks:
             record = self._record(fn, records, chunks.index)
             status = field(fn, record, _STATUS, I64)
@@ -126,7 +129,7 @@ class ParallelLoop:
 
     def _task(self, fn: Function, chunk: Value, captured: list[Any]) -> None:
         """`attendant` is the caller's context if this runs on the caller's thread and may check for signals."""
-        records, attendant, start, *rest = captured
+        records, attendant, start, stop, *rest = captured
         record, loop, step = self._record(fn, records, chunk), self._loop, self._loop.attrs["step"]
         with fn.if_(fn.icmp("ne", field(fn, record, _STATUS, I64), _Status.READY)):
             fn.ret()
@@ -153,8 +156,11 @@ class ParallelLoop:
             fn.jump(leave)
         with fn.if_(fn.icmp("slt", fn.load(I64, frame.fuel), _TRIP_FUEL - _ROUND_FUEL)):
             fn.jump(leave)
-        index = fn.add(start, fn.mul(trip, step))
-        totals = self._run_range(frame, loop, index, fn.add(index, 1 if step > 0 else -1), self._totals(fn, record))
+        index = fn.add(start, fn.mul(trip, step * self._group))
+        left = fn.sub(stop, index) if step > 0 else fn.sub(index, stop)
+        span = fn.intrinsic("umin", left, min(abs(step) * (self._group - 1) + 1, 2**64 - 1))
+        end = fn.add(index, span) if step > 0 else fn.sub(index, span)
+        totals = self._run_range(frame, loop, index, end, self._totals(fn, record))
         self._save(fn, record, fn.add(trip, 1), totals)
         fn.jump(top)
         if site := frame.land(frame.landing):
