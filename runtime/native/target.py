@@ -33,6 +33,10 @@ class Target:
         """Whether there are mask registers, for vectors of every size and element."""
         return self._enabled >= {"avx512f", "avx512vl", "avx512dq", "avx512bw"}
 
+    def can_compress(self, dtype: np.dtype[Any]) -> bool:
+        """Whether an instruction moves the chosen lanes of a vector to its front."""
+        return self.has_avx512 and (dtype.itemsize >= 4 or self.has("avx512vbmi2"))
+
     @property
     def has_fma(self) -> bool:
         """Whether `llvm.fma` is an instruction. Every 64-bit architecture but x86 had it from the start."""

@@ -43,6 +43,15 @@ def most_trips(loop: Node) -> int:
     return max(0, high - low) // abs(int(loop.attrs["step"])) + 1
 
 
+def inner_trips(nodes: Iterable[Node]) -> int:
+    """The most trips that the loops among the nodes, and inside them, can make."""
+    return sum(
+        (most_trips(node) if node.op in ("for", "while") else 1) * (1 + inner_trips(inner.nodes))
+        for node in nodes
+        for inner in node.blocks
+    )
+
+
 @dataclass(frozen=True)
 class Costs:
     of_map: Callable[[str, DType], int]

@@ -1,10 +1,14 @@
 """Rebuilds a graph in place, so that arrays keep their identity and an alias analysis stays true."""
 
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
 from autograph.runtime.graph import simplify
-from autograph.runtime.graph.builder import Builder, as_value
+from autograph.runtime.graph.affine import Sum
+from autograph.runtime.graph.builder import Builder, Operand, as_value, scalar
 from autograph.runtime.graph.ir import Block, Const, Graph, Node, Value, next_serial
 from autograph.runtime.graph.ops import OPS, Effect, Shaped
-from autograph.runtime.graph.types import ArrayType
+from autograph.runtime.graph.types import INT, ArrayType
 
 
 def is_pure(node: Node) -> bool:
@@ -81,3 +85,38 @@ def insert_before(graph: Graph, additions: dict[Node, list[Node]]) -> None:
     if additions:
         for block in graph.blocks():
             block.nodes = [each for node in block.nodes for each in (*additions.get(node, ()), node)]
+
+
+def counted_loop(
+    b: Builder,
+    start: Operand,
+    stop: Operand,
+    initial: Sequence[Value],
+    trip: Callable[..., list[Value]],
+    step: int = 1,
+    **attrs: Any,
+) -> Node:
+    """`trip(index, *carried)` gives the next carried values."""
+    loop = b.new_node("for", start, stop, *initial, step=step, **attrs)
+    with b.inside(body := b.new_block(loop, [INT, *(value.type for value in initial)])):
+        b.terminate("repeat", *trip(*body.params), target=loop)
+    for value in initial:
+        loop.add_output(value.type)
+    b.place(loop)
+    return loop
+
+
+def value_of(b: Builder, total: Sum, replaced: Mapping[Value, Value]) -> Value:
+    value = as_value(total.constant)
+    for atom, weight in total.terms:
+        value = b.map("add", value, b.map("multiply", replaced.get(atom, atom), weight))
+    return value
+
+
+def in_range(b: Builder, array: Value, index: Sequence[Value]) -> Value:
+    return b.all(*(b.all(b.at_most(0, at), b.less(at, size)) for at, size in zip(index, b.dims(array), strict=True)))
+
+
+def load_if(b: Builder, test: Value, array: Value, index: Sequence[Value]) -> Value:
+    """Or else zero."""
+    return b.branch(test, lambda: [b.emit("load", array, *index)], lambda: [scalar(0, array.dtype)])[0]

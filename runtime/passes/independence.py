@@ -1,24 +1,23 @@
 """Marks the outermost `for` loops whose trips may run in any order, and so on several threads."""
 
-from collections.abc import Iterator
 from typing import NamedTuple
 
 from autograph.runtime.graph.affine import Sum
 from autograph.runtime.graph.dead_code import carried
 from autograph.runtime.graph.ir import Block, Graph, Node, Value
 from autograph.runtime.graph.types import OBJECT
-from autograph.runtime.passes.aliases import ESCAPES, Aliases, arrays_read, arrays_written, base_of, is_fresh
-from autograph.runtime.passes.costs import Costs, most_trips
+from autograph.runtime.passes.accesses import Access, accesses, accesses_of, is_unseen, may_fail
+from autograph.runtime.passes.aliases import Aliases, arrays_written, base_of
+from autograph.runtime.passes.costs import Costs, inner_trips, most_trips
 from autograph.runtime.passes.density import Density
-from autograph.runtime.passes.kernels import kernel_of, reads
-from autograph.runtime.passes.uses import LOOPS, Uses
-from autograph.runtime.passes.views import Footprint, are_apart, footprint
+from autograph.runtime.passes.uses import Uses
+from autograph.runtime.passes.views import Footprint, are_apart
 
 _LEAST_TRIPS = 8
 _LEAST_TRIP_CYCLES = 64
 _SHARED_BY_ITSELF = 1 << 18  # such an operation fills the cores, without a set of temporaries for each
 _LEAST_CYCLES = 40_000
-_MOST_INNER_TRIPS = 1 << 24  # a trip that writes cannot be given up halfway, to answer a signal
+_MOST_INNER_TRIPS = 1 << 24  # of a trip that is never given up
 
 
 class Parallel(NamedTuple):
@@ -27,13 +26,7 @@ class Parallel(NamedTuple):
     reductions: tuple[str, ...]
     """For each carried value, the one function that updates it."""
     may_restart: bool
-    """Whether a trip writes nothing outside itself."""
-
-
-class _Access(NamedTuple):
-    array: Value
-    where: Footprint
-    is_write: bool
+    """Whether a trip may be given up halfway, to answer a signal, and run again from its start."""
 
 
 class Independence:
@@ -68,15 +61,17 @@ class Independence:
         reductions = tuple(self._reduction(loop, position) for position in range(len(carried(loop))))
         if not all(reductions) or not all(self._stays_inside(node, loop) for node in body.walk()):
             return None
-        accesses = [access for access in _accesses(body) if not self._is_private(access.array, loop)]
-        writes = [access for access in accesses if access.is_write]
-        if not all(self._are_independent(write, other, loop) for write in writes for other in accesses):
+        shared = [access for access in accesses(body) if not self._is_private(access.array, loop)]
+        writes = [access for access in shared if access.is_write]
+        if not all(self._are_independent(write, other, loop) for write in writes for other in shared):
             return None
-        if writes and _inner_trips(body) > _MOST_INNER_TRIPS:
-            return None
-        if any(node.op == "check" for node in body.walk()) and not all(self._is_unseen(w.array, loop) for w in writes):
+        if may_fail(loop) and not all(is_unseen(each.array, loop, self._aliases, self._uses) for each in writes):
             return None  # trips after the one that fails would leave their writes
-        return Parallel(reductions, not writes)
+        if writes and inner_trips(body.nodes) <= _MOST_INNER_TRIPS:
+            return Parallel(reductions, may_restart=False)
+        read = [access.array for access in shared if not access.is_write]
+        reads_its_writes = any(self._aliases.may_ever_alias(write.array, array) for write in writes for array in read)
+        return None if reads_its_writes else Parallel(reductions, may_restart=True)
 
     def may_load_ahead(self, loop: Node, block: Block, load: Node) -> bool:
         """Whether a `load` in `block` would give the same before the loop's earlier trips have run."""
@@ -87,8 +82,8 @@ class Independence:
         earlier = (node for node in loop.blocks[0].walk() if uses.start[node] <= last)
         if changes.last_unknown_code or any(aliases.may_alias(w, array) for n in earlier for w in arrays_written(n)):
             return False
-        read = _Access(array, footprint(block, array, load.inputs[1:]), False)
-        return all(self._are_independent(each, read, loop) for each in _accesses(loop.blocks[0]) if each.is_write)
+        (read,) = accesses_of(block, load)
+        return all(self._are_independent(each, read, loop) for each in accesses(loop.blocks[0]) if each.is_write)
 
     def _reduction(self, loop: Node, position: int) -> str:
         """Only a function that gives the same result however its operands are grouped."""
@@ -117,15 +112,7 @@ class Independence:
             not sites or self._uses.is_inside(base_of(array), loop)
         )
 
-    def _is_unseen(self, array: Value, loop: Node) -> bool:
-        """Whether an error in the loop leaves nobody who could look at the array."""
-        uses, base = self._uses, base_of(array)
-        if not is_fresh(base) or self._aliases.is_passed(base) or any(node.op == "try" for node in uses.nest(loop)):
-            return False
-        end = uses.end[uses.outermost_loop(loop, base) or loop]
-        return not any(node.op in ESCAPES and uses.start[node] < end for node, _ in uses.through_views(base))
-
-    def _are_independent(self, write: _Access, other: _Access, loop: Node) -> bool:
+    def _are_independent(self, write: Access, other: Access, loop: Node) -> bool:
         """Whether what one trip writes is out of reach of the other access in every other trip."""
         is_scoped = not any(self._uses.is_inside(base_of(access.array), loop) for access in (write, other))
         if not (self._aliases.may_alias if is_scoped else self._aliases.may_ever_alias)(write.array, other.array):
@@ -146,33 +133,3 @@ class Independence:
             if is_one_fixed and are_apart(body, Footprint(parent, [written]), Footprint(parent, [touched])):
                 return True
         return False
-
-
-def _accesses(block: Block) -> Iterator[_Access]:
-    for node in block.nodes:
-        for inner in node.blocks:
-            yield from _accesses(inner)
-        if node.blocks or node.op in ("exit", "repeat"):
-            # An array that is passed on may be copied, which reads it.
-            yield from (_Access(array, footprint(block, array), False) for array in arrays_read(node))
-        elif node.op in ("load", "store"):
-            array, index = node.inputs[0], node.inputs[1 + (node.op == "store") :]
-            yield _Access(array, footprint(block, array, index), node.op == "store")
-        else:
-            indirect: set[Value] = set()
-            if node.op == "kernel":
-                indirect.update(read.source for read in reads(kernel_of(node).roots) if read.operands)
-                indirect.update(write.target for write in kernel_of(node).writes if write.offset)
-            for is_write, arrays in enumerate((arrays_read(node), arrays_written(node))):
-                for array in arrays:
-                    where = footprint(block, array)
-                    anywhere = Footprint(where.parent, [None] * len(where.spans))
-                    yield _Access(array, anywhere if array in indirect else where, bool(is_write))
-
-
-def _inner_trips(block: Block) -> int:
-    return 1 + sum(
-        (most_trips(node) if node.op in LOOPS else 1) * _inner_trips(inner)
-        for node in block.nodes
-        for inner in node.blocks
-    )

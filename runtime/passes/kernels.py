@@ -158,6 +158,11 @@ class Kernel:
     def is_ordered(self) -> bool:
         return any(write.offset or write.mask for write in self.writes)
 
+    @property
+    def is_compress(self) -> bool:
+        """Whether it packs the chosen points into a fresh vector. Only that has both an offset and a mask."""
+        return any(write.offset and write.mask for write in self.writes)
+
     def values(self) -> Iterator[Value]:
         yield from self.dims
         yield from (target for target in self.targets if target.is_array)

@@ -12,7 +12,8 @@ from autograph.runtime.graph import affine
 from autograph.runtime.graph.ir import Block, Const, Graph, Node, Undefined, Value
 from autograph.runtime.graph.ops import TERMINATORS
 from autograph.runtime.graph.types import INT, INT_MAX, INT_MIN, ScalarType
-from autograph.runtime.passes.aliases import VIEWS
+from autograph.runtime.passes.accesses import may_fail
+from autograph.runtime.passes.aliases import base_of
 from autograph.runtime.passes.costs import TYPICAL_SIZE, Costs, most_trips, trip_count
 from autograph.runtime.passes.independence import Independence
 from autograph.runtime.passes.uses import LOOPS, Uses
@@ -69,25 +70,12 @@ def _is_costly(node: Node, costs: Costs) -> bool:
 
 
 def _raises(block: Block, uses: Uses) -> bool:
-    return block.nodes[-1].op in ("raise", "unreachable") and not any(_leaves(node, uses) for node in block.nodes)
-
-
-def _may_stop(node: Node) -> bool:
-    return node.op in ("check", "raise") or any(_may_stop(each) for block in node.blocks for each in block.nodes)
-
-
-def _leaves(node: Node, uses: Uses) -> bool:
-    """Whether a jump inside the node goes further out."""
-    return any(
-        each.op == "return" or uses.start[each.attrs.get("target", node)] < uses.start[node]
-        for block in node.blocks
-        for each in block.walk()
-    )
+    return block.nodes[-1].op in ("raise", "unreachable") and not any(uses.leaves(node) for node in block.nodes)
 
 
 def _may_gain(loop: Node, costs: Costs, uses: Uses) -> bool:
     """A loop that may end early would waste what was worked out for its later trips."""
-    if loop.op != "for" or most_trips(loop) < _LEAST_TRIPS or _leaves(loop, uses):
+    if loop.op != "for" or most_trips(loop) < _LEAST_TRIPS or uses.leaves(loop):
         return False
     return any(_is_costly(node, costs) for node in loop.blocks[0].nodes)
 
@@ -122,7 +110,7 @@ class _Planner:
                 if node.op == "exit" and node.attrs["target"] in plan.nodes:
                     self._exits[node.attrs["target"]].append(node)
                     plan.nodes.add(node)
-            elif not _leaves(node, self._uses) and self._follow(block, node, inside):
+            elif not self._uses.leaves(node) and self._follow(block, node, inside):
                 plan.nodes.update(inside)
                 if node.outputs and plan.stride(node.outputs[0]) is None and _is_costly(node, self._costs):
                     plan.results.append(node)
@@ -134,7 +122,7 @@ class _Planner:
                     passed = (jump.inputs[position] for jump in self._exits[node])
                     if isinstance(output.type, ScalarType) and all(map(self._is_known, passed)):
                         plan.strides[output] = None
-            elif _may_stop(node) or _leaves(node, self._uses):
+            elif may_fail(node) or self._uses.leaves(node):
                 return  # it may be what keeps a later index in range
 
     def _follow(self, block: Block, node: Node, found: list[Node]) -> bool:
@@ -184,10 +172,10 @@ class _Planner:
         """A view is left alone, as it may be out of range until a check in the loop has passed."""
         if load.op != "load" or self._plan.stride(load.outputs[0]) == 0:
             return
-        uses, source = self._uses, load.inputs[0].node
+        uses, array = self._uses, load.inputs[0]
         around = [node for node in uses.nest(load, self._loop.blocks[0].params[0]) if node.op in LOOPS]
         steady = [loop for loop in around if not any(uses.is_inside(value, loop) for value in load.inputs)]
-        if steady and not (source and source.op in VIEWS) and load not in self._plan.steady_loads[steady[-1]]:
+        if steady and base_of(array) is array and load not in self._plan.steady_loads[steady[-1]]:
             self._plan.steady_loads[steady[-1]].append(load)
 
     # Cycles
@@ -233,6 +221,6 @@ class _Planner:
         return 0.6 * _REGISTERS * self._of_map(node) if node.op == "map" else 0.5 * (node.op != "poll")
 
     def _diverges(self, loop: Node) -> bool:
-        if loop.op == "while" or _leaves(loop, self._uses):
+        if loop.op == "while" or self._uses.leaves(loop):
             return True
         return None in map(self._plan.stride, loop.inputs[:2])

@@ -5,14 +5,17 @@ from autograph.runtime.graph.ir import Graph
 from autograph.runtime.passes.columns import transpose_steady_matrices
 from autograph.runtime.passes.costs import Costs
 from autograph.runtime.passes.dead_stores import remove_dead_stores
+from autograph.runtime.passes.departures import sink_departures
 from autograph.runtime.passes.fusion import Fusion
 from autograph.runtime.passes.independence import Independence
 from autograph.runtime.passes.invariants import Invariants
+from autograph.runtime.passes.jamming import jam_rows
 from autograph.runtime.passes.kernels import Terms
 from autograph.runtime.passes.lookahead import plan_lookahead
 from autograph.runtime.passes.masks import Masks
 from autograph.runtime.passes.overflows import simplify_overflow_checks
 from autograph.runtime.passes.overlapping import expand_exact_assignments
+from autograph.runtime.passes.promotion import promote_elements
 from autograph.runtime.passes.receivers import bypass_receivers
 from autograph.runtime.passes.recurrences import carry_stored_elements
 from autograph.runtime.passes.reuse import Reuse
@@ -20,6 +23,11 @@ from autograph.runtime.passes.rows import Rows, is_large
 from autograph.runtime.passes.scalar_loops import vectorise_scalar_loops
 from autograph.runtime.passes.selects import select_short_branches
 from autograph.runtime.passes.sharing import Sharing
+
+
+def _tidy(graph: Graph) -> None:
+    Sharing(graph).run()
+    remove_dead_code(graph)
 
 
 def optimise(graph: Graph, costs: Costs) -> None:
@@ -31,11 +39,16 @@ def optimise(graph: Graph, costs: Costs) -> None:
         Masks(graph).run()
     simplify_overflow_checks(graph)
     remove_dead_code(graph)  # a dead use would keep an array from fusing
-    select_short_branches(graph.body, costs)
-    remove_dead_code(graph)
+    if select_short_branches(graph, costs):
+        _tidy(graph)
     Invariants(graph, costs).run()
+    if any(node.op == "store" for node in graph.body.walk()):
+        promote_elements(graph)
     if vectorise_scalar_loops(graph, costs):
         remove_dead_code(graph)
+    if jam_rows(graph):
+        _tidy(graph)
+    sink_departures(graph)
     transpose_steady_matrices(graph)
     terms = Terms()
     Fusion(graph, costs, terms).run()

@@ -1,9 +1,12 @@
 """Carries a stored element to the next trip that loads it, which takes memory out of the loop's critical path."""
 
-from autograph.runtime.graph.affine import Sum, as_sum
-from autograph.runtime.graph.builder import Builder, scalar
-from autograph.runtime.graph.ir import Block, Graph, Node, Value
-from autograph.runtime.passes.aliases import Aliases
+from autograph.runtime.graph.affine import as_sum
+from autograph.runtime.graph.builder import Builder
+from autograph.runtime.graph.ir import Block, Graph, Node
+from autograph.runtime.passes.accesses import index_of, may_fail
+from autograph.runtime.passes.aliases import Aliases, base_of
+from autograph.runtime.passes.density import Density
+from autograph.runtime.passes.editor import in_range, insert_before, load_if, value_of
 from autograph.runtime.passes.uses import LOOPS, Uses
 
 
@@ -12,13 +15,14 @@ def carry_stored_elements(graph: Graph) -> None:
     loops = [node for node in graph.body.walk() if node.op == "for" and _is_simple(node)]
     if not loops:
         return
-    aliases, uses = Aliases(graph), Uses(graph)
+    search, first_loads = _Search(graph), {}
     for loop in loops:
-        (body,) = loop.blocks
-        for load in [node for node in body.nodes if node.op == "load" and not uses.is_inside(node.inputs[0], loop)]:
-            writers = [node for node in body.nodes if aliases.may_change(aliases.changes(node), load.inputs[0])]
-            if writers and uses.start[load] < uses.start[writers[0]] and _feeds(writers[-1], load, loop, uses):
-                _carry(loop, writers[-1].inputs[1], load)
+        b = Builder(Block())
+        loads = [node for node in loop.blocks[0].nodes if node.op == "load"]
+        for load, store in [(load, store) for load in loads if (store := search.feeder(loop, load))]:
+            _carry(b, loop, store, load)
+        first_loads[loop] = b.block.nodes
+    insert_before(graph, first_loads)
 
 
 def _is_simple(loop: Node) -> bool:
@@ -29,31 +33,47 @@ def _is_simple(loop: Node) -> bool:
     return [node for node in body.walk() if node.attrs.get("target") is loop] == body.nodes[-1:]
 
 
-def _feeds(store: Node, load: Node, loop: Node, uses: Uses) -> bool:
-    if store.op != "store" or store.inputs[0] is not load.inputs[0]:
-        return False
-    (body,) = loop.blocks
-    counter = body.params[0]
-    for stored, loaded in zip(store.inputs[2:], load.inputs[1:], strict=True):
-        place = as_sum(body, loaded)
-        if any(atom is not counter and uses.is_inside(atom, loop) for atom, _ in place.terms):
+class _Search:
+    def __init__(self, graph: Graph) -> None:
+        self._aliases, self._density, self._uses = Aliases(graph), Density(graph), Uses(graph)
+
+    def feeder(self, loop: Node, load: Node) -> Node | None:
+        """The store whose value the next trip's load is sure to find."""
+        aliases, uses, array, nodes = self._aliases, self._uses, load.inputs[0], loop.blocks[0].nodes
+        earlier = nodes[: nodes.index(load)]
+        if uses.is_inside(array, loop):
+            return None
+        if base_of(array) is not array and any(may_fail(node) or uses.leaves(node) for node in earlier):
+            return None  # a view may be out of range until then
+        writers = [node for node in nodes if aliases.may_change(aliases.changes(node), array)]
+        if any(self._meets(loop, writer, load, 0) is not False for writer in writers if writer in earlier):
+            return None
+        last = next((writer for writer in reversed(writers) if self._meets(loop, writer, load, 1) is not False), None)
+        return last if last and self._meets(loop, last, load, 1) else None
+
+    def _meets(self, loop: Node, store: Node, load: Node, trips_later: int) -> bool | None:
+        """Whether they reach the same element, if that is known."""
+        if store.op != "store" or store.inputs[0] is not load.inputs[0]:
+            return None
+        (body,) = loop.blocks
+        counter, gaps = body.params[0], []
+        for stored, loaded in zip(index_of(store), index_of(load), strict=True):
+            one, other = as_sum(body, stored), as_sum(body, loaded)
+            is_steady = all(atom is counter or not self._uses.is_inside(atom, loop) for atom, _ in one.terms)
+            moved = trips_later * dict(one.terms).get(counter, 0) * loop.attrs["step"]
+            gaps.append(other.constant + moved - one.constant if is_steady and one.terms == other.terms else None)
+        if any(gaps) and self._density.is_whole(load.inputs[0]):
             return False
-        if place.plus(Sum(dict(place.terms).get(counter, 0) * loop.attrs["step"])) != as_sum(body, stored):
-            return False
-    return True
+        return set(gaps) <= {0} or None
 
 
-def _carry(loop: Node, stored: Value, load: Node) -> None:
-    """The first trip still loads: only there is the index known to be in range."""
-    (body,), (loaded,) = loop.blocks, load.outputs
-    previous = Value(loaded.type)
-    body.params.append(previous)
-    body.nodes[-1].inputs.append(stored)
-    loop.inputs.append(scalar(0, loaded.dtype))
+def _carry(b: Builder, loop: Node, store: Node, load: Node) -> None:
+    (body,), (loaded,), array, (start, stop) = loop.blocks, load.outputs, load.inputs[0], loop.inputs[:2]
+    index = [value_of(b, as_sum(body, position), {body.params[0]: start}) for position in index_of(load)]
+    has_trips = b.less(start, stop) if loop.attrs["step"] > 0 else b.less(stop, start)
+    loop.inputs.append(load_if(b, b.all(has_trips, in_range(b, array, index)), array, index))
     loop.add_output(loaded.type)
-    b = Builder(Block())
-    b.branch(b.equal(body.params[0], loop.inputs[0]), lambda: [b.emit("load", *load.inputs)], lambda: [previous])
-    loaded.node = b.block.nodes[-1]
-    loaded.node.outputs = [loaded]
-    position = body.nodes.index(load)
-    body.nodes[position : position + 1] = b.block.nodes
+    loaded.node = None
+    body.params.append(loaded)
+    body.nodes.remove(load)
+    body.nodes[-1].inputs.append(store.inputs[1])

@@ -1,15 +1,14 @@
 """Runs neighbouring large kernels a row at a time, so that what passes between them never leaves the cache."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 
 from autograph.runtime.graph.builder import Builder, Operand, scalar
 from autograph.runtime.graph.ir import Block, Const, Graph, Node, Value
-from autograph.runtime.graph.types import INT
 from autograph.runtime.passes.aliases import Aliases, arrays_read, arrays_written, base_of
 from autograph.runtime.passes.costs import known, typical
 from autograph.runtime.passes.density import Density
-from autograph.runtime.passes.editor import is_pure
+from autograph.runtime.passes.editor import counted_loop, is_pure
 from autograph.runtime.passes.independence import Parallel
 from autograph.runtime.passes.kernels import Kernel, Reduction, Terms, Write, identity, kernel_of, reads
 from autograph.runtime.passes.uses import Uses
@@ -131,7 +130,7 @@ class Rows:
                 b.branch(b.at_most(b.add(edge(chunk), 2 * lag), row), lambda: put(chunk, b.subtract(row, lag)))
                 return list(map(b.map, names, totals, results))
 
-            return _loop(b, edge(chunk), edge(b.add(chunk, 1)), totals, one_row).outputs
+            return counted_loop(b, edge(chunk), edge(b.add(chunk, 1)), totals, one_row).outputs
 
         def ends(chunk: Value) -> list[Value]:
             def one_row(count: Value) -> list[Value]:
@@ -139,14 +138,14 @@ class Rows:
                 put(chunk, b.add(first, count))
                 return []
 
-            return _loop(b, 0, 2 * lag, [], one_row).outputs
+            return counted_loop(b, 0, 2 * lag, [], one_row).outputs
 
         initial = [scalar(identity(each.name, each.term.dtype), each.term.dtype) for each in compute.reductions]
-        loop = _loop(b, 0, chunks, initial, one_chunk, parallel=Parallel(names, may_restart=False))
+        loop = counted_loop(b, 0, chunks, initial, one_chunk, parallel=Parallel(names, may_restart=False))
         loop.outputs = [each.target for each in compute.reductions]
         for output in loop.outputs:
             output.node = loop
-        _loop(b, 0, chunks, [], ends)
+        counted_loop(b, 0, chunks, [], ends)
 
     # Kernels whose every row needs only the same row of the others
 
@@ -204,7 +203,7 @@ class Rows:
                 self._place_row(b, kernel_of(node), row, parts.__getitem__)
             return []
 
-        _loop(b, 0, kernel_of(chain[0]).dims[0], [], one_row, parallel=Parallel((), may_restart=False))
+        counted_loop(b, 0, kernel_of(chain[0]).dims[0], [], one_row, parallel=Parallel((), may_restart=False))
 
 
 def is_large(node: Node) -> bool:
@@ -240,20 +239,3 @@ def _by_rows(array: Value) -> Value | None:
 def _rows_apart(target: Node, source: Value) -> float:
     one, other = _first_row(target.outputs[0]), _first_row(source)
     return abs(one[1] - other[1]) if one and other and one[0] is other[0] else math.inf
-
-
-def _loop(
-    b: Builder,
-    start: Operand,
-    stop: Operand,
-    initial: Sequence[Value],
-    trip: Callable[..., list[Value]],
-    **attrs: Parallel,
-) -> Node:
-    loop = b.new_node("for", start, stop, *initial, step=1, **attrs)
-    with b.inside(body := b.new_block(loop, [INT, *(value.type for value in initial)])):
-        b.terminate("repeat", *trip(*body.params), target=loop)
-    for value in initial:
-        loop.add_output(value.type)
-    b.place(loop)
-    return loop

@@ -1,14 +1,15 @@
 """Rewrites an innermost loop over elements as operations on whole arrays, which then fuse and run in vectors."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 from autograph.runtime.graph.affine import as_sum
-from autograph.runtime.graph.builder import Builder, as_value
+from autograph.runtime.graph.builder import Builder
 from autograph.runtime.graph.dead_code import carried, initial
 from autograph.runtime.graph.ir import Block, Graph, Node, Undefined, Value
 from autograph.runtime.graph.types import OBJECT, ScalarType
+from autograph.runtime.passes.accesses import accesses, index_of, may_guard_an_index
 from autograph.runtime.passes.costs import Costs, most_trips
-from autograph.runtime.passes.editor import insert_before, substitute
+from autograph.runtime.passes.editor import insert_before, substitute, value_of
 from autograph.runtime.passes.independence import Independence
 from autograph.runtime.passes.uses import Uses
 
@@ -17,10 +18,11 @@ _LEAST_TRIPS = 8
 
 def vectorise_scalar_loops(graph: Graph, costs: Costs) -> bool:
     """Reads the facts that an `Editor` left in each block. Says whether it left any loop as dead code."""
-    loops = [node for node in graph.body.walk() if node.op == "for" and _is_plain(node)]
+    uses = Uses(graph)
+    loops = [node for node in uses.start if node.op == "for" and _is_plain(node, uses)]
     if not loops:
         return False
-    independence, uses = Independence(graph, costs), Uses(graph)
+    independence = Independence(graph, costs)
     additions: dict[Node, list[Node]] = {}
     replaced: dict[Value, Value] = {}
     for loop in loops:
@@ -35,40 +37,29 @@ def vectorise_scalar_loops(graph: Graph, costs: Costs) -> bool:
     return bool(additions)
 
 
-def _is_elementwise(node: Node, may_access: bool) -> bool:
+def _is_elementwise(node: Node, uses: Uses, may_access: bool) -> bool:
     """Whether it may run for every trip, even those that would have skipped it."""
     if node.op != "if":
         return (node.op == "map" and not node.outputs[0].is_array) or (
             may_access and node.op in ("load", "store", "poll")
         )
-    # A test on integers may be what keeps an index in range.
-    test = node.inputs[0].node
-    may_access &= test is not None and test.op == "map" and test.inputs[0].dtype.kind == "f"
+    may_access &= not may_guard_an_index(node, uses)
     return all(
-        all(_is_elementwise(inner, may_access) for inner in nodes)
+        all(_is_elementwise(inner, uses, may_access) for inner in nodes)
         and last.attrs.get("target") is node
         and all(isinstance(value.type, ScalarType) and not isinstance(value, Undefined) for value in last.inputs)
         for *nodes, last in (block.nodes for block in node.blocks)
     )
 
 
-def _accesses(block: Block) -> Iterator[tuple[Block, Sequence[Value]]]:
-    """The index of each load and store, and the block that knows about it."""
-    for node in block.nodes:
-        if node.op in ("load", "store"):
-            yield block, node.inputs[1 + (node.op == "store") :]
-        for inner in node.blocks:
-            yield from _accesses(inner)
-
-
-def _is_plain(loop: Node) -> bool:
+def _is_plain(loop: Node, uses: Uses) -> bool:
     """A floating-point total must keep its order, so it keeps its loop."""
     *nodes, last = loop.blocks[0].nodes
     if last.op != "repeat" or last.attrs["target"] is not loop or abs(loop.attrs["step"]) != 1:
         return False
     if any(param.type == OBJECT or param.dtype.kind in "fc" for param in carried(loop)):
         return False
-    is_simple = all(_is_elementwise(node, may_access=True) for node in nodes)
+    is_simple = all(_is_elementwise(node, uses, may_access=True) for node in nodes)
     return is_simple and most_trips(loop) >= _LEAST_TRIPS
 
 
@@ -76,8 +67,8 @@ def _has_affine_indices(loop: Node, uses: Uses) -> bool:
     """Each access must follow one line of its array. One must move, so that a size bounds the trips."""
     (body,) = loop.blocks
     counter, moves = body.params[0], False
-    for block, index in _accesses(body):
-        terms = (term for position in index for term in as_sum(block, position).terms)
+    for access in accesses(body):
+        terms = (term for position in index_of(access.node) for term in as_sum(access.block, position).terms)
         varying = {(atom, weight) for atom, weight in terms if uses.is_inside(atom, loop)}
         if len(varying) > 1 or any(atom is not counter for atom, _ in varying):
             return False
@@ -141,10 +132,7 @@ class _WholeLoop:
         offsets, steps = [], []
         for position in index:
             place = as_sum(block, position)
-            offset = as_value(place.constant)
-            for atom, weight in place.terms:
-                offset = b.map("add", offset, b.map("multiply", self._first if atom is counter else atom, weight))
-            offsets.append(offset)
+            offsets.append(value_of(b, place, {counter: self._first}))
             steps.append(dict(place.terms).get(counter, 0))
         moving = [axis for axis, step in enumerate(steps) if step]
         return b.view(array, offsets, [(tuple(moving), self._count, steps[moving[0]] if moving else 0)])

@@ -1,15 +1,19 @@
 """Computes both sides of a short branch on integers and picks one, since a test on data is often mispredicted."""
 
-from autograph.runtime.graph.builder import Builder, scalar
-from autograph.runtime.graph.ir import Block, Const, Node, Undefined, Value
+from autograph.runtime.graph.builder import Builder, identity_of, scalar
+from autograph.runtime.graph.ir import Block, Const, Graph, Node, Undefined, Value
 from autograph.runtime.graph.types import ScalarType
+from autograph.runtime.passes.accesses import index_of, may_fail, may_guard_an_index
 from autograph.runtime.passes.costs import Costs
 from autograph.runtime.passes.editor import substitute
+from autograph.runtime.passes.uses import Uses
 
 _MOST_CYCLES = 16
 
 
-def select_short_branches(body: Block, costs: Costs) -> None:
+def select_short_branches(graph: Graph, costs: Costs) -> bool:
+    """Says whether it changed anything."""
+    uses = Uses(graph)
     replaced: dict[Value, Value] = {}
 
     def convert(block: Block, is_in_loop: bool) -> None:
@@ -17,16 +21,34 @@ def select_short_branches(body: Block, costs: Costs) -> None:
         for node in nodes:
             for inner in node.blocks:
                 convert(inner, is_in_loop or node.op in ("for", "while"))
-            if is_in_loop and node.op == "if" and _is_short(node, costs):
-                block.nodes += _flattened(node, replaced)
+            if is_in_loop and node.op == "if":
+                stores = _take_common_store(node)
+                block.nodes += (_flattened(node, replaced) if _is_short(node, costs, uses) else [node]) + stores
             else:
                 block.nodes.append(node)
 
-    convert(body, False)
-    substitute(body, replaced)
+    convert(graph.body, False)
+    substitute(graph.body, replaced)
+    return bool(replaced)
 
 
-def _is_short(branch: Node, costs: Costs) -> bool:
+def _take_common_store(branch: Node) -> list[Node]:
+    """If both sides end by storing to one element, they give the value instead."""
+    ends = [block.nodes[-2:] for block in branch.blocks]
+    if not all(end[0].op == "store" and end[-1].attrs.get("target") is branch for end in ends):
+        return []
+    if len({tuple(map(identity_of, (store.inputs[0], *index_of(store)))) for store, _ in ends}) > 1:
+        return []
+    if sum(node.attrs.get("target") is branch for block in branch.blocks for node in block.walk()) > 2:
+        return []
+    for block, (store, jump) in zip(branch.blocks, ends, strict=True):
+        block.nodes.remove(store)
+        jump.inputs.append(store.inputs[1])
+    store.inputs[1] = branch.add_output(store.inputs[1].type)
+    return [store]
+
+
+def _is_short(branch: Node, costs: Costs, uses: Uses) -> bool:
     if not branch.outputs or not all(isinstance(v.type, ScalarType) and v.dtype.kind in "biu" for v in branch.outputs):
         return False
     cycles = 0
@@ -34,9 +56,11 @@ def _is_short(branch: Node, costs: Costs) -> bool:
         if last.attrs.get("target") is not branch or any(isinstance(value, Undefined) for value in last.inputs):
             return False
         for node in nodes:
-            if node.op != "check" and (node.op != "map" or node.outputs[0].is_array):
+            if node.op not in ("check", "map", "load") or any(value.is_array for value in node.outputs):
                 return False
-            cycles += 1 if node.op == "check" or _is_cheap_on_scalars(node) else costs.of_node(node)
+            if node.op == "load" and (may_fail(branch) or may_guard_an_index(branch, uses)):
+                return False
+            cycles += 1 if node.op != "map" or _is_cheap_on_scalars(node) else costs.of_node(node)
     return cycles <= _MOST_CYCLES
 
 

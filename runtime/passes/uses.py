@@ -59,6 +59,14 @@ class Uses:
         """Of the loops that run `node` many times for one definition of `value`."""
         return next((outer for outer in self.nest(node, value)[:0:-1] if outer.op in LOOPS), None)
 
+    def leaves(self, node: Node) -> bool:
+        """Whether a jump inside the node goes further out."""
+        return any(
+            each.op == "return" or self.start[each.attrs.get("target", node)] < self.start[node]
+            for block in node.blocks
+            for each in block.walk()
+        )
+
     def is_inside(self, value: Value, node: Node) -> bool:
         """Whether the value is defined in one of the node's blocks, at any depth."""
         definer = self._definer.get(value)

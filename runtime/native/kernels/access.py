@@ -97,6 +97,21 @@ def store_run(fn: Function, element: Element, pointer: Value, dtype: DType, mask
         fn.call(f"llvm.masked.store.{ir.mangled(raw.type)}.p0", ir.VOID, arguments)
 
 
+def store_packed(fn: Function, element: Element, pointer: Value, dtype: DType, mask: Value) -> Value:
+    """Stores the lanes in the mask side by side, and gives their number."""
+
+    def packed(part: Value) -> Value:
+        # In a register: the instruction that packs straight into memory is very slow on some CPUs.
+        part = fn.convert("zext", part, ir.memory_type(dtype, width))
+        return fn.intrinsic("experimental.vector.compress", part, mask, ir.poison(part.type))
+
+    width = lanes_in(element)
+    count = fn.convert("zext", fn.intrinsic("ctpop", fn.convert("bitcast", mask, f"i{width}")), ir.I64)
+    first = fn.icmp("slt", ir.constant_vector(ir.I32, range(width)), fn.splat(fn.convert("trunc", count, ir.I32), width))
+    store_run(fn, each_part(packed, element), pointer, dtype, first)
+    return count
+
+
 def load_each(fn: Function, pointers: Sequence[Value], dtype: DType) -> Element:
     """One lane from each address, which is quicker than a gather instruction on most CPUs."""
     vectors = [ir.poison(ir.register_type(dtype, len(pointers)))] * part_count(dtype)

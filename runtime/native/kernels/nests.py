@@ -8,6 +8,7 @@ from autograph.runtime.native.kernels.access import part_count
 from autograph.runtime.native.kernels.operands import Operands
 from autograph.runtime.native.matmul.indices import IndexEmitter
 from autograph.runtime.native.matmul.operands import Index, ceil_div, next_power_of_two
+from autograph.runtime.native.target import host
 from autograph.runtime.passes.costs import TYPICAL_SIZE, Costs
 from autograph.runtime.passes.kernels import Kernel, Term, walk
 
@@ -136,7 +137,8 @@ class Nest:
     def _width(self) -> int:
         """Several registers' worth gives a reduction independent chains, and a cheap loop fewer trips."""
         if self.kernel.is_ordered:
-            return 1
+            can_pack = self.kernel.is_compress and host().can_compress(self.kernel.targets[0].dtype)
+            return self.lanes if can_pack and not self.is_scattered else 1
         if self.is_scattered:
             if self._costs.arithmetic(term for term in self.terms if term.op == "map") >= 8:
                 return min(self.lanes, 8)

@@ -110,6 +110,9 @@ class Points(Evaluator):
 
     def write_in_order(self, write: Write) -> None:
         fn, dtype, element = self.fn, write.target.dtype, self(write.term)
+        if self._lanes.width > 1:
+            self._pack(write, element)
+            return
         pointer = self._or_nowhere(
             self._pointer(write.target, self._one(write.offset) if write.offset else None), write.mask
         )
@@ -118,3 +121,13 @@ class Points(Evaluator):
         access.store(fn, element, pointer, dtype)
         for rank, slot in self._ranks.items():
             fn.store(fn.add(self._one(rank), fn.convert("zext", self._one(rank.operands[0]), I64)), slot)
+
+    def _pack(self, write: Write, element: Element) -> None:
+        assert write.offset and write.mask
+        fn, (width, exist), ((rank, slot),) = self.fn, self._lanes, self._ranks.items()
+        chosen = fn.splat(self._one(write.mask), width // access.lanes_in(self(write.mask)))
+        pointer = self._pointer(write.target, self._one(write.offset))
+        count = access.store_packed(
+            fn, access.widened(fn, element, width), pointer, write.target.dtype, fn.and_(chosen, exist or True)
+        )
+        fn.store(fn.add(self._one(rank), count), slot)
