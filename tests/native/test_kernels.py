@@ -116,3 +116,18 @@ def test_a_recurrence_through_memory():
 
     for start in (1, 20, 10**15):
         assert_agree(body, np.arange(50.0), np.int64(start))
+
+
+@pytest.mark.parametrize("dtype", [bool, np.int8, np.uint16, np.float32, np.int64, np.complex64, np.complex128])
+def test_selection_by_a_mask_of_every_length(dtype):
+    def body(b, x, mask):
+        count = b.emit("reduce", b.cast(mask, np.dtype(np.int64)), name="add", axes=tuple(range(len(mask.shape))))
+        return [b.emit("compress", x, mask, count)]
+
+    generator = np.random.default_rng(0)
+    values, mask = (generator.integers(0, 9, 400) * 1.5).astype(dtype), generator.random(400) < 0.6
+    entry = compiled(body, values[::2], mask, fixed_sizes=False)
+    for length in range(140):
+        for x in (values[:length], values[: 2 * length : 2]):
+            np.testing.assert_array_equal(entry(x, mask[:length])[0], x[mask[:length]], strict=True)
+    assert_agree(body, values[:396].reshape(6, 66)[:, ::-1], mask[:396].reshape(6, 66))

@@ -101,13 +101,17 @@ def store_packed(fn: Function, element: Element, pointer: Value, dtype: DType, m
     """Stores the lanes in the mask side by side, and gives their number."""
 
     def packed(part: Value) -> Value:
-        # In a register: the instruction that packs straight into memory is very slow on some CPUs.
+        # In a register, as packing straight into memory is slow on some CPUs. LLVM's generic form aborts on some types.
         part = fn.convert("zext", part, ir.memory_type(dtype, width))
-        return fn.intrinsic("experimental.vector.compress", part, mask, ir.poison(part.type))
+        lanes = [min(lane, width) for lane in range(max(width, 128 // ir.bits_of(part.type)))]
+        whole, chosen = (fn.shuffle(vector, ir.constant(vector.type, 0), lanes) for vector in (part, mask))
+        return picked(fn, fn.intrinsic("x86.avx512.mask.compress", whole, 0, chosen), range(width))
 
     width = lanes_in(element)
     count = fn.convert("zext", fn.intrinsic("ctpop", fn.convert("bitcast", mask, f"i{width}")), ir.I64)
-    first = fn.icmp("slt", ir.constant_vector(ir.I32, range(width)), fn.splat(fn.convert("trunc", count, ir.I32), width))
+    first = fn.icmp(
+        "slt", ir.constant_vector(ir.I32, range(width)), fn.splat(fn.convert("trunc", count, ir.I32), width)
+    )
     store_run(fn, each_part(packed, element), pointer, dtype, first)
     return count
 
