@@ -29,14 +29,18 @@ _RULES: dict[str, dict[str, Rule]] = {
 }
 
 
-def emit(fn: Function, name: str, operands: Sequence[Element], dtype: np.dtype[Any], width: int) -> Element:
+def emit(
+    fn: Function, name: str, operands: Sequence[Element], dtype: np.dtype[Any], width: int, as_scalars: bool = False
+) -> Element:
     """Apply the loop of `name` for `dtype`, a pair that `ufunc_loops.is_native` accepts, to `width` lanes.
 
     Operands whose `constant` is known get cheaper code, notably divisors and exponents.
+    `as_scalars` rounds a complex product as at width 1.
     """
     dtypes = [np.dtype(bool), dtype, dtype] if name == "where" else [dtype] * len(operands)
     arguments = [wrap(fn, _widened(fn, operand, width), dtype) for operand, dtype in zip(operands, dtypes, strict=True)]
-    return unwrap(_RULES[dtype.kind][name](*arguments))
+    rules = complexes.SCALAR_RULES if as_scalars and dtype.kind == "c" else _RULES[dtype.kind]
+    return unwrap(rules[name](*arguments))
 
 
 def cast(fn: Function, value: Element, from_dtype: np.dtype[Any], to_dtype: np.dtype[Any], width: int) -> Element:

@@ -45,10 +45,10 @@ def _divide(a: Complex, b: Complex) -> Complex:
     return _where(b.real.equals(0) & b.imag.equals(0), by_zero, quotient)
 
 
-def _power(z: Complex, exponent: Complex) -> Complex:
+def _power(z: Complex, exponent: Complex, multiply: Callable[[Complex, Complex], Complex] = _multiply) -> Complex:
     known = exponent.real.constant if exponent.imag.constant == 0 else None
     if known == 2:
-        return _multiply(z, z)  # `z ** 2` is `square` to NumPy
+        return multiply(z, z)  # `z ** 2` is `square` to NumPy
     if known == 3:
         zero = z.real.like(0)
         cube = _unfused_multiply(z, _unfused_multiply(z, z))
@@ -108,3 +108,10 @@ RULES: dict[str, Rule] = {
     "greater_equal": partial(_ordered, operator.gt, operator.ge),
     "where": _where,
 }
+
+SCALAR_RULES: dict[str, Rule] = RULES | {
+    "multiply": _unfused_multiply,
+    "square": lambda z: _unfused_multiply(z, z),
+    "power": partial(_power, multiply=_unfused_multiply),
+}
+"""For lanes that stand for separate scalars."""

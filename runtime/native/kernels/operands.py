@@ -48,12 +48,14 @@ class Operands:
         return Operands(sizes, arrays, {value: joined(like(parts(old))) for value, old in self.scalars.items()})
 
 
-def apply(fn: Function, name: str, operands: Sequence[Element], given: DType, result: DType) -> Element:
+def apply(
+    fn: Function, name: str, operands: Sequence[Element], given: DType, result: DType, as_scalars: bool = False
+) -> Element:
     """One elementwise function, as wide as its widest operand. `given` is the dtype of its last."""
     width = max(map(lanes_in, operands))
     if name == "cast":
         return elementwise.cast(fn, operands[0], given, result, width)
-    return elementwise.emit(fn, name, operands, given, width)
+    return elementwise.emit(fn, name, operands, given, width, as_scalars)
 
 
 class Evaluator(ABC):

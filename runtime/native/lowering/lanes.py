@@ -115,8 +115,8 @@ class Group:
         get = self._lanes if self._plan.stride(node.outputs[0]) is None else self._held
         if node in self._reached:
             self._need_a_lane()
-        operands, attrs = [get(value) for value in node.inputs], node.attrs
-        self._values[node.outputs[0]] = apply(self._fn, attrs["name"], operands, node.inputs[-1].dtype, attrs["dtype"])
+        operands, (result,), name = [get(value) for value in node.inputs], node.outputs, node.attrs["name"]
+        self._values[result] = apply(self._fn, name, operands, node.inputs[-1].dtype, result.dtype, as_scalars=True)
 
     def _load(self, node: Node) -> None:
         if node.outputs[0] in self._values:
