@@ -15,6 +15,7 @@ from autograph.runtime.passes.lookahead import plan_lookahead
 from autograph.runtime.passes.masks import Masks
 from autograph.runtime.passes.overflows import simplify_overflow_checks
 from autograph.runtime.passes.overlapping import expand_exact_assignments
+from autograph.runtime.passes.paired_products import pair_products
 from autograph.runtime.passes.promotion import promote_elements
 from autograph.runtime.passes.receivers import bypass_receivers
 from autograph.runtime.passes.recurrences import carry_stored_elements
@@ -39,6 +40,8 @@ def optimise(graph: Graph, costs: Costs) -> None:
         Masks(graph).run()
     simplify_overflow_checks(graph)
     remove_dead_code(graph)  # a dead use would keep an array from fusing
+    if pair_products(graph):
+        remove_dead_code(graph)
     if select_short_branches(graph, costs):
         _tidy(graph)
     Invariants(graph, costs).run()
