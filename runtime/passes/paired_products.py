@@ -181,7 +181,7 @@ class _Pair:
                 return b.emit("matmul", *(part(v, axis) if n == axis else whole(v) for n, v in enumerate(node.inputs)))
             if node.op == "view":
                 offsets, moves = offsets_and_moves(node)
-                along, size, step = moves[axis]
+                along, _, step = moves[axis]
                 is_alone = len(along) == 1 and sum(along[0] in move.along for move in moves) == 1
                 if is_alone and is_constant(step, 1) and source.shape[along[0]] == self._rows:
                     others = [Move(move.along, whole(move.size), whole(move.step)) for move in moves]
