@@ -14,7 +14,7 @@ def has_effect(node: Node) -> bool:
     """Whether a node matters even if its results are unused. A `while` might not end."""
     if node.op in OPS:
         return OPS[node.op].effect not in (Effect.PURE, Effect.READS)
-    return node.op in ("while", "call", "return", "raise")
+    return node.op in ("while", "call", "return", "raise", "poke")
 
 
 def carried(loop: Node) -> list[Value]:

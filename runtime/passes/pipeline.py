@@ -3,6 +3,7 @@
 from autograph.runtime.graph.dead_code import remove_dead_code
 from autograph.runtime.graph.ir import Graph
 from autograph.runtime.passes.columns import transpose_steady_matrices
+from autograph.runtime.passes.containers import unbox_containers
 from autograph.runtime.passes.costs import Costs
 from autograph.runtime.passes.dead_stores import remove_dead_stores
 from autograph.runtime.passes.departures import sink_departures
@@ -34,6 +35,7 @@ def _tidy(graph: Graph) -> None:
 def optimise(graph: Graph, costs: Costs) -> None:
     """Afterwards the elements of arrays are touched only by `kernel`, `matmul`, `load` and `store` nodes."""
     bypass_receivers(graph)
+    unbox_containers(graph)
     expand_exact_assignments(graph)
     Sharing(graph).run()  # first, so that equal masks and sizes are one value
     if any(node.op in ("compress", "place") for node in graph.body.walk()):

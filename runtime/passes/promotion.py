@@ -24,7 +24,8 @@ Cell = list[Node]
 def promote_elements(graph: Graph) -> None:
     """Reads the facts that an `Editor` left in each block."""
     uses = Uses(graph)
-    stores = [node for node in uses.start if node.op == "store"]
+    # An array of one element is on the stack, from where it reaches a register anyway.
+    stores = [node for node in uses.start if node.op == "store" and node.inputs[0].shape != (1,)]
     regions = {outer for store in stores for outer in _steady_regions(store, uses)}
     if regions and (plans := _Search(graph, uses, regions).within(graph.body)):
         _Promotion(graph, plans).run()
@@ -56,8 +57,8 @@ class _Search:
         inside = [node for inner in region.blocks for node in inner.walk()]
         if self._uses.leaves(region) or any(node.op in ("try", "call") for node in inside):
             return []
-        is_quiet = not any(value.type == OBJECT for node in inside for value in node.outputs) and not may_fail(region)
-        is_brief = is_quiet and inner_trips([region]) <= _MOST_HIDDEN_TRIPS
+        has_objects = any(value.type == OBJECT for node in inside for value in node.inputs + node.outputs)
+        is_brief = not has_objects and not may_fail(region) and inner_trips([region]) <= _MOST_HIDDEN_TRIPS
         everything = list(accesses_of(block, region))
         groups: defaultdict[Hashable, list[Access]] = defaultdict(list)
         for access in everything:

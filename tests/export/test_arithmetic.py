@@ -105,7 +105,16 @@ def test_casts(target):
 
 def test_each_step_is_rounded_as_written(target):
     def steps(x, y):
-        return x / 3, x / y / x[::-1], x + 1e16 - 1e16, x * 3 * 0.1, x * 0.1 + y, y - x * (x / 7), x * (1 / y), 1 % x.astype(int)
+        return (
+            x / 3,
+            x / y / x[::-1],
+            x + 1e16 - 1e16,
+            x * 3 * 0.1,
+            x * 0.1 + y,
+            y - x * (x / 7),
+            x * (1 / y),
+            1 % x.astype(int),
+        )
 
     x, y = np.arange(1.0, 200), np.float64(7)
     actual = target.run(steps, x, y)

@@ -1,6 +1,6 @@
 """Compares plain Python, converted code and both back ends on random programs, and shrinks any that differs.
 
-python tests/fuzzing/fuzz.py FIRST_SEED COUNT [arrays | outside | nests] [converted | numpy | native ...]
+python tests/fuzzing/fuzz.py FIRST_SEED COUNT [arrays | outside | nests | containers] [converted | numpy | native ...]
 """
 
 import contextlib
@@ -12,6 +12,7 @@ import linecache
 import sys
 import warnings
 
+import container_programs
 import nest_programs
 import numpy as np
 import outside_programs
@@ -24,7 +25,7 @@ SUBJECTS = {
     "numpy": lambda function: ag.function(function, backend="numpy"),
     "native": ag.function,
 }
-FAMILIES = {"arrays": programs, "outside": outside_programs, "nests": nest_programs}
+FAMILIES = {"arrays": programs, "outside": outside_programs, "nests": nest_programs, "containers": container_programs}
 _file_numbers = itertools.count()
 
 

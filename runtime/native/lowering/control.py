@@ -1,12 +1,13 @@
 """Blocks, branches, loops, exceptions and calls."""
 
+import functools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 from autograph.runtime.graph.dead_code import carried, initial, receivers
 from autograph.runtime.graph.ir import Block, Node
 from autograph.runtime.native.ir import I1, I32, I64, PTR, Phi, Value
-from autograph.runtime.native.lowering import numbers, objects
+from autograph.runtime.native.lowering import buffers, numbers, objects
 from autograph.runtime.native.lowering.frame import Frame, Landing
 from autograph.runtime.native.lowering.lanes import Group
 from autograph.runtime.native.lowering.parallel import ParallelLoop
@@ -49,6 +50,7 @@ class Control:
         self.rules: dict[str, Callable[[Node], None]] = {
             **{op: getattr(self, f"_{op}") for op in ("if", "scope", "while", "try", "call", "poll")},
             **{"for": self.counted_loop, "exit": self._jump, "repeat": self._jump},
+            **{op: functools.partial(rule, frame) for op, rule in buffers.RULES.items()},
             "unreachable": lambda node: self.fn.terminate("unreachable"),
         }
 
