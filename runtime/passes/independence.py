@@ -76,7 +76,10 @@ class Independence:
     def may_load_ahead(self, loop: Node, block: Block, load: Node) -> bool:
         """Whether a `load` in `block` would give the same before the loop's earlier trips have run."""
         array, aliases, uses = load.inputs[0], self._aliases, self._uses
-        if not aliases.may_change(changes := aliases.changes(loop), array):
+        changes = aliases.changes(loop)
+        if not _goes_on_after_a_call(loop):
+            changes = changes._replace(last_unknown_code=0)
+        if not aliases.may_change(changes, array):
             return True
         last = uses.end[uses.outermost_loop(load, loop.blocks[0].params[0]) or load]
         earlier = (node for node in loop.blocks[0].walk() if uses.start[node] <= last)
@@ -133,3 +136,9 @@ class Independence:
             if is_one_fixed and are_apart(body, Footprint(parent, [written]), Footprint(parent, [touched])):
                 return True
         return False
+
+
+def _goes_on_after_a_call(node: Node) -> bool:
+    """Calls that only build an exception are not followed by another trip, unless that is caught."""
+    blocks = (block for block in node.blocks if block.nodes[-1].op != "raise" or any(n.blocks for n in block.nodes))
+    return node.op in ("host", "call", "try") or any(_goes_on_after_a_call(n) for block in blocks for n in block.nodes)

@@ -150,7 +150,7 @@ class _Planner:
         if not all(map(self._is_known, node.inputs)) or not all(isinstance(v.type, ScalarType) for v in numbers):
             return False
         if node.op == "for":  # its index must not wrap as it steps past the end
-            (body,), step = node.blocks, node.attrs["step"]
+            (body,), step = node.blocks, int(node.attrs["step"])
             low, high = affine.interval(body, affine.as_sum(body, body.params[0]))
             return abs(step) == 1 or INT_MIN <= (high if step > 0 else low) + step <= INT_MAX
         return node.op != "load" or self._independence.may_load_ahead(self._loop, block, node)

@@ -9,11 +9,11 @@ from autograph.runtime.passes.views import are_apart, footprint, offsets_and_mov
 
 
 def expand_exact_assignments(graph: Graph) -> None:
-    if any(map(_is_exact_assignment, graph.body.walk())):
-        _Expansion(graph).run()
+    if any(map(is_exact_assignment, graph.body.walk())):
+        Expansion(graph).run()
 
 
-def _is_exact_assignment(node: Node) -> bool:
+def is_exact_assignment(node: Node) -> bool:
     return node.op == "assign" and bool(node.attrs.get("exact"))
 
 
@@ -25,13 +25,13 @@ def _stride_of(vector: Value) -> tuple[tuple[Value, tuple[int, ...]], Value]:
     return (view.inputs[0], move.along), move.step
 
 
-class _Expansion(Editor):
+class Expansion(Editor):
     def __init__(self, graph: Graph) -> None:
         super().__init__(graph)
         self._aliases, self._density = Aliases(graph), Density(graph)
 
     def visit(self, node: Node) -> None:
-        if not _is_exact_assignment(node):
+        if not is_exact_assignment(node):
             self.keep(node)
             return
         b, (target, source) = self.builder, node.inputs
@@ -42,7 +42,7 @@ class _Expansion(Editor):
         own, other = (b.emit("stride", each, axis=0) for each in node.inputs)
         same_way = b.any(b.all(b.less(0, own), b.less(0, other)), b.all(b.less(own, 0), b.less(other, 0)))
         clashes = b.all(same_way, b.negate(b.equal(own, other)), b.emit("overlaps", target, source))
-        b.branch(clashes, lambda: self._one_by_one(target, source, b.less(0, own)), lambda: self.keep(node))
+        b.branch(clashes, lambda: self.one_by_one(target, source, b.less(0, own)), lambda: self.keep(node))
 
     def _is_like_a_copy(self, target: Value, source: Value) -> bool:
         """Sure to be so: if the two are apart, or have equal strides, or run opposite ways."""
@@ -57,7 +57,7 @@ class _Expansion(Editor):
         known = [each.value for each in (step, other_step) if isinstance(each, Const)]
         return step is other_step or (len(known) == 2 and bool(known[0] == known[1] or known[0] * known[1] < 0))
 
-    def _one_by_one(self, target: Value, source: Value, ascends: Value) -> None:
+    def one_by_one(self, target: Value, source: Value, ascends: Value) -> None:
         """From the lowest address up, unless the target starts inside the source: `raw_array_assign_array`."""
         b = self.builder
         (size,) = b.dims(target)

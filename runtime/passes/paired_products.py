@@ -68,6 +68,7 @@ def _matrix_of(product: Node, side: int, density: Density) -> tuple[object, int]
     matrix, width = product.inputs[side], product.outputs[0].shape[-1 - side]
     if not _is_large(matrix) or width is None or width > _MOST_COLUMNS or None in product.inputs[1 - side].shape:
         return None
+    axes: list[tuple[int, ...]]
     parent, offsets, axes = matrix, [identity_of(as_value(0))] * 2, [(0,), (1,)]
     if view := view_node(matrix):
         starts, moves = offsets_and_moves(view)

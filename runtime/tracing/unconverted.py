@@ -69,9 +69,7 @@ def call(
         return call_on_host(plain, str(function.path), return_dtypes, args, kwargs)
     keywords = {name: _exposed(value) for name, value in kwargs.items()}
     positional = _exposed(tuple(args))
-    dispatch.register(
-        Staged, tracer.syntax.HANDLER
-    )  # only now: converted code is faster without handlers
+    dispatch.register(Staged, tracer.syntax.HANDLER)  # only now: converted code is faster without handlers
     outer = dispatch.block_handler.set(tracer.syntax.HANDLER)
     try:
         with running(is_unconverted=True):

@@ -263,7 +263,7 @@ class Group:
         self._send(again, initial(loop), carried(loop))
         index = parts(self._held(loop.inputs[0]))[0] if loop.op == "for" else None
         before, top = fn.here(), fn.start(fn.fresh("lanes"))
-        counter = index and fn.phi(index.type, [(index, before)])
+        counter = fn.phi(index.type, [(index, before)]) if index else None
         self._loop_depth += 1
         self._receive(again)
         fn.store(ir.constant(self._mask_type, False), again.mask)

@@ -130,12 +130,13 @@ def fields_of(b: Builder, boxed: Value, layout: Layout) -> list[Value]:
     if not isinstance(layout, Number):
         pairs = zip(_members(boxed) or (), layout, strict=True)
         return [field for member, its in pairs for field in fields_of(b, member, its)]
-    if isinstance(boxed, Const):
-        cls, value = _constant_class(boxed.value), scalar(boxed.value, np.dtype(layout.dtype))
-    else:
-        assert node
+    cls: NumberClass | None
+    if node:
         cls = NumberClass(node.inputs[0].dtype, node.attrs.get("python", False))
         value = b.cast(node.inputs[0], np.dtype(layout.dtype))
+    else:
+        assert isinstance(boxed, Const)
+        cls, value = _constant_class(boxed.value), scalar(boxed.value, np.dtype(layout.dtype))
     return [value, scalar(layout.classes.index(cls), _TAG)] if len(layout.classes) > 1 else [value]
 
 

@@ -104,7 +104,7 @@ class Planner:
         return bool(dtypes) and all(dtype.kind != "b" and np.can_cast(dtype, INT.dtype) for dtype in dtypes)
 
     def _operation(self, plan: Plan, container: Value, node: Node) -> tuple[str, dict[str, Value]] | None:
-        function, (first, *rest) = _call(node) if len(node.inputs) > (node.op == "host") else (None, [None])
+        function, (first, *rest) = _call(node)
         known = _OPERATIONS[plan.cls].items()
         name, roles = next((entry for key, entry in known if key is function or key == node.op), ("", ""))
         if function is list.pop and len(rest) == 1 and isinstance(rest[0], Const) and type(rest[0].value) is int:

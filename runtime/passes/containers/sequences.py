@@ -125,12 +125,12 @@ class Row:
 
     def as_array(self, dtype: DType) -> Value:
         """Of numbers, or of flat tuples."""
-        b, is_flat = self._builder, isinstance(self.layout, layouts.Number)
-        array = b.emit("empty", self.length(), *([] if is_flat else [len(self.layout)]), dtype=dtype)
+        b, columns = self._builder, [len(self.layout)] if isinstance(self.layout, tuple) else []
+        array = b.emit("empty", self.length(), *columns, dtype=dtype)
 
         def copy(index: Value) -> None:
             for column, value in enumerate(layouts.values_of(self.layout, self.item(index))):
-                b.emit("store", array, b.cast(value, dtype), index, *([] if is_flat else [column]))
+                b.emit("store", array, b.cast(value, dtype), index, *[column] * len(columns))
 
         self._each(copy)
         return array
