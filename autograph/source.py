@@ -3,6 +3,7 @@
 import __future__
 
 import ast
+import bisect
 import dis
 import functools
 import inspect
@@ -128,12 +129,18 @@ class _File:
                 self._as_test_module = self._compile(tree)
             yield self._as_test_module
         # IPython compiles a cell statement by statement, and the imports in sight change how calls compile.
-        yield self._compile(ast.Module([node for node in self._tree.body if _covers(node, code.co_firstlineno)], []))
+        yield self._compile(ast.Module(self._statements_at(code.co_firstlineno), []))
+
+    def _statements_at(self, line: int) -> list[ast.stmt]:
+        """Those at the top level."""
+        body = self._tree.body
+        first = bisect.bisect_left(body, line, key=operator.attrgetter("end_lineno"))
+        return body[first : bisect.bisect_right(body, line, key=_first_line)]
 
     def definition(self, parent: CodeType, code: CodeType) -> Definition | None:
         line = code.co_firstlineno
         found = []
-        pending: list[tuple[ast.AST, str]] = [(self._tree, "")]
+        pending: list[tuple[ast.AST, str]] = [(node, "") for node in self._statements_at(line)]
         while pending:
             node, class_name = pending.pop()
             name = getattr(node, "name", "<lambda>")

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 
 # (sign, offset): the test holds when sign * (first - second) + offset >= 0
 _ORDERINGS = {"less": (-1, -1), "less_equal": (-1, 0), "greater": (1, -1), "greater_equal": (1, 0)}
+_MOST_TERMS = 8  # of a sum that is remembered; or a long chain of additions would cost the square of its length
 
 
 def _is_constant(value: Value, number: object) -> bool:
@@ -225,7 +226,7 @@ def learn(block: Block, node: Node) -> None:
     elif operands[0].type == INT and (bounds := _exact_interval(block, name, operands)):
         if not (node.attrs.get("exact") or _fits(bounds)):
             return
-        if (total := _exact_sum(block, name, operands)) is not None:
+        if (total := _exact_sum(block, name, operands)) is not None and len(total.terms) <= _MOST_TERMS:
             affine.define(block, result, total)
             return
         affine.assume_between(block, result, *bounds)
