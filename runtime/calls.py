@@ -1,36 +1,32 @@
 """The calls that a handler may take over: builtins, and functions that run as `RunMode.PY_FUNC`."""
 
-import dataclasses
 import itertools
-import re
-import sys
-from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
-from types import FrameType, GeneratorType
+import operator
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from types import GeneratorType
 from typing import Any
 
 from autograph.runtime.dispatch import (
     OVERLOADED_BUILTINS,
     PLAIN_TYPES,
-    MaybeBound,
+    Handler,
     block_handler,
     handler_among,
     handler_of,
     has_handlers,
+    leaves,
 )
-from autograph.runtime.errors import StagingError
 from autograph.runtime.own_frames import drop_own_frame
-from autograph.runtime.state import UNBOUND, user_location
+from autograph.runtime.text import FLAT_TYPES, refuse_traced_text
 
 _REDUCERS = (all, any, max, min, sorted, sum)
 _DICT_VALUES: type[Iterable[Any]] = type({}.values())
-_FLAT_TYPES = PLAIN_TYPES - {list, tuple, dict}
-# What the frameworks' values look like in text that is formatted while they trace.
-_TRACED_TEXT = re.compile(r"""Tracer[<(]|Traced<|FakeTensor\(|Tensor\("|<tf\.Tensor '|<staged (bool|int|float)>""")
+_LAZY_TYPES = (GeneratorType, map, filter, zip, enumerate)
 
 
 def _overload(builtin: Callable[..., Any]) -> Callable[..., Any]:
     is_reducer, is_print = builtin in _REDUCERS, builtin is print
-    tests_items = is_reducer and builtin not in (sorted, sum)
+    tests_items, compares_items = builtin in (all, any), builtin in (max, min, sorted)
     never_staged = PLAIN_TYPES - {list, tuple} if is_reducer else PLAIN_TYPES
 
     def overloaded(*args: Any, **kwargs: Any) -> Any:
@@ -41,23 +37,31 @@ def _overload(builtin: Callable[..., Any]) -> Callable[..., Any]:
             else:
                 if not (kwargs or is_print):
                     return builtin(*args)
-            if tests_items and len(args) == 1 and type(args[0]) is GeneratorType and has_handlers():
-                return _reduce_generator(builtin, args[0], kwargs)
-            if tests_items and len(args) == 1 and type(args[0]) is _DICT_VALUES and has_handlers():
-                args = (list(args[0]),)
-            if is_print and has_handlers():
-                _refuse_traced_text(args)
-            operands: Iterable[Any] = args
-            if is_reducer and args and type(args[0]) in (list, tuple):
-                operands = (*args[0], *args[1:])
-            elif is_print and has_handlers() and not _FLAT_TYPES.issuperset(map(type, args)):
+            if not has_handlers():
+                return builtin(*args, **kwargs)
+            operands: Sequence[Any] = args
+            if is_print:
+                for arg in args:
+                    refuse_traced_text(arg)
                 operands = tuple(leaves(args))
+            elif is_reducer and args and type(args[0]) in (list, tuple, _DICT_VALUES):
+                operands = (*args[0], *args[1:])
             if kwargs:
                 operands = (*operands, *kwargs.values())
-            handler = None if PLAIN_TYPES.issuperset(map(type, operands)) else handler_among(operands)
+            is_flat = FLAT_TYPES.issuperset(map(type, operands))
+            handler = None if is_flat else handler_among(operands)
             if is_print and handler is None:
                 handler = block_handler.get()
-            return builtin(*args, **kwargs) if handler is None else handler.call_builtin(builtin, args, kwargs)
+            if handler is not None:
+                return handler.call_builtin(builtin, args, kwargs)
+            if tests_items and len(args) == 1 and not kwargs and type(args[0]) in _LAZY_TYPES:
+                return _any_or_all(builtin, args[0])
+            if compares_items and not is_flat:
+                if len(args) == 1:
+                    return _by_score(builtin, args[0], kwargs)
+                if args and builtin is not sorted and "default" not in kwargs:
+                    return _by_score(builtin, args, kwargs)
+            return builtin(*args, **kwargs)
         except BaseException as error:
             drop_own_frame(error)
             raise
@@ -65,8 +69,8 @@ def _overload(builtin: Callable[..., Any]) -> Callable[..., Any]:
     return overloaded
 
 
-def _reduce_generator(builtin: Callable[..., Any], items: Generator[Any, Any, Any], kwargs: dict[str, Any]) -> Any:
-    """Python's own `any`, `all`, `min` or `max` takes the items up to the first staged one."""
+def _any_or_all(builtin: Callable[..., Any], items: Any) -> Any:
+    """Python's own takes the items up to the first staged one."""
     staged: list[Any] = []
 
     def is_plain(item: Any) -> bool:
@@ -74,32 +78,42 @@ def _reduce_generator(builtin: Callable[..., Any], items: Generator[Any, Any, An
             staged.extend((handler, item))
         return not staged
 
-    plain = itertools.takewhile(is_plain, items)
-    if builtin in (any, all):
-        result = builtin(plain, **kwargs)
-        return staged[0].call_builtin(builtin, [staged[0].remaining_items(staged[1], items)], {}) if staged else result
-    best = builtin(plain, **kwargs | {"default": UNBOUND})
-    if not staged:
-        return builtin((), **kwargs) if best is UNBOUND else best
-    return staged[0].call_builtin(builtin, [[*([] if best is UNBOUND else [best]), staged[1], *items]], kwargs)
+    result = builtin(itertools.takewhile(is_plain, items))
+    return staged[0].call_builtin(builtin, [staged[0].remaining_items(staged[1], items)], {}) if staged else result
 
 
-def _refuse_traced_text(args: Sequence[Any]) -> None:
-    for text in args:
-        if type(text) is str and _TRACED_TEXT.search(text) and _is_tracing():
-            raise StagingError(
-                f"{user_location()}: {text!r} was formatted while tracing, so it shows no value; "
-                "format it in the call of `print`, or pass the values as arguments"
-            )
+def with_key(key: Any, resolve: Callable[[Any], Any]) -> Any:
+    """The `key` of `min`, `max` or `sorted`, converted if it may be given a staged value."""
+    return resolve(key) if has_handlers() else key
 
 
-def _is_tracing() -> bool:
-    frame: FrameType | None = sys._getframe()
-    while frame and frame.f_locals is not frame.f_globals:
-        if any(map(handler_of, list(frame.f_locals.values()))):
-            return True
-        frame = frame.f_back
-    return False
+def _by_score(builtin: Callable[..., Any], items: Iterable[Any], kwargs: dict[str, Any]) -> Any:
+    """`min`, `max` or `sorted`, where only the items themselves, or their keys, can tell whether any is staged."""
+    key, score = kwargs.get("key"), operator.itemgetter(0)
+    scored = ((item if key is None else key(item), item) for item in items)
+    kwargs = kwargs | {"key": score}
+    staged: list[Any] = []
+
+    def is_plain(pair: tuple[Any, Any]) -> bool:
+        if (handler := _handler_of_score(pair[0])) is not None:
+            staged.extend((handler, pair))
+        return not staged
+
+    if builtin is sorted:
+        pairs = list(scored)
+        if all(map(is_plain, pairs)):
+            return [item for _, item in builtin(pairs, **kwargs)]
+        return [item for _, item in staged[0].call_builtin(builtin, [pairs], kwargs)]
+    best = builtin(itertools.takewhile(is_plain, scored), **kwargs | {"default": None})
+    if staged:
+        best = staged[0].call_builtin(builtin, [[*([best] if best else []), staged[1], *scored]], kwargs)
+    return best[1] if best else builtin((), **kwargs)
+
+
+def _handler_of_score(score: Any) -> Handler | None:
+    if type(score) in FLAT_TYPES or (type(score) is tuple and FLAT_TYPES.issuperset(map(type, score))):
+        return None
+    return handler_among(leaves(score)) if issubclass(type(score), tuple | list) else handler_of(score)
 
 
 OVERLOADS = {builtin: _overload(builtin) for builtin in OVERLOADED_BUILTINS}
@@ -113,32 +127,3 @@ def py_func(function: Callable[..., Any], args: Sequence[Any], kwargs: Mapping[s
     except BaseException as error:
         drop_own_frame(error)
         raise
-
-
-def formatted(compute: Callable[..., Any], *operands: Any) -> Any:
-    """`compute(*operands)`, on its way to a `print`. It is text if the first operand is: `a % b` may be a number."""
-    try:
-        if _FLAT_TYPES.issuperset(map(type, operands)) or not has_handlers() or not isinstance(operands[0], str):
-            return compute(*operands)
-        handler = handler_among(leaves(operands))
-        return compute(*operands) if handler is None else handler.format_text(compute, operands)
-    except BaseException as error:
-        drop_own_frame(error)
-        raise
-
-
-def leaves(value: Any) -> Iterator[Any]:
-    pending, seen = [value], set()
-    while pending:
-        value = pending.pop()
-        if dataclasses.is_dataclass(type(value)) and not isinstance(value, MaybeBound) and handler_of(value) is None:
-            if id(value) not in seen:
-                seen.add(id(value))
-                pending += getattr(value, "__dict__", {}).values()
-        elif not issubclass(type(value), list | tuple | dict):
-            yield value
-        elif id(value) not in seen:
-            seen.add(id(value))
-            # The methods of a subclass are the user's code, which Python would not run here.
-            base: Any = dict if isinstance(value, dict) else list if isinstance(value, list) else tuple
-            pending += dict.values(value) if base is dict else base.__iter__(value)

@@ -1,11 +1,12 @@
 """The protocol through which a library gives its own values their own control flow."""
 
+import dataclasses
 import importlib
 import itertools
 import sys
-from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
 from contextvars import ContextVar
-from typing import Any
+from typing import Any, cast
 
 from autograph.runtime.errors import StagingError
 from autograph.runtime.state import Block, State, user_location
@@ -62,8 +63,12 @@ class Handler:
         """What `call_builtin` receives for `any` or `all`, once `generator` has given the staged item `first`."""
         return itertools.chain([first], generator)
 
+    def items_of(self, iterable: Any) -> Iterable[Any]:
+        """What Python is to iterate over in a comprehension, an unpacking, `list`, `tuple`, `map` or `filter`."""
+        return cast(Iterable[Any], iterable)
+
     def format_text(self, compute: Callable[..., Any], operands: Sequence[Any]) -> Any:
-        """Gives what `print` is to receive for the text `compute(*operands)`, of which some operand is staged."""
+        """Gives what stands for the text `compute(*operands)`, of which some operand is staged."""
         return compute(*operands)
 
     def py_func(
@@ -161,3 +166,21 @@ def handler_among(values: Iterable[object]) -> Handler | None:
             f"{user_location()}: the operands are {names}, which have different handlers; convert them to one type"
         )
     return handler
+
+
+def leaves(value: Any) -> Iterator[Any]:
+    """What the lists, tuples, dicts and dataclasses in `value` hold, at any depth."""
+    pending, seen = [value], set()
+    while pending:
+        value = pending.pop()
+        if dataclasses.is_dataclass(type(value)) and not isinstance(value, MaybeBound) and handler_of(value) is None:
+            if id(value) not in seen:
+                seen.add(id(value))
+                pending += getattr(value, "__dict__", {}).values()
+        elif not issubclass(type(value), list | tuple | dict):
+            yield value
+        elif id(value) not in seen:
+            seen.add(id(value))
+            # The methods of a subclass are the user's code, which Python would not run here.
+            base: Any = dict if isinstance(value, dict) else list if isinstance(value, list) else tuple
+            pending += dict.values(value) if base is dict else base.__iter__(value)

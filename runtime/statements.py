@@ -9,6 +9,7 @@ from autograph.runtime.dispatch import PLAIN_TYPES, handler_of
 from autograph.runtime.expressions import both, not_
 from autograph.runtime.own_frames import drop_own_frame
 from autograph.runtime.state import NO_VARIABLES, Block, State, Variables
+from autograph.runtime.text import raised
 
 
 def _nothing() -> None:
@@ -126,7 +127,7 @@ def assert_stmt(test: Any, message: Block | None = None) -> None:
         if type(test) not in PLAIN_TYPES and (handler := handler_of(test)) is not None:
             handler.assert_stmt(test, message)
         elif not test:
-            raise AssertionError() if message is None else AssertionError(message())
+            raise AssertionError() if message is None else raised(AssertionError(message()))
     except BaseException as error:
         drop_own_frame(error)
         raise

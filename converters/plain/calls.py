@@ -10,8 +10,6 @@ from autograph.converters.plain.rewriter import PlainRewriter
 
 
 def convert_call(rewriter: PlainRewriter, node: Node) -> Node:
-    if text.formats_text(rewriter, node):
-        return text.convert_formatting_call(rewriter, node)
     written = node.func
     is_bare_super, reads_locals = nodes.is_bare_super(node), _may_read_locals(node)
     callee = rewriter.visit_children(node).func
@@ -22,9 +20,27 @@ def convert_call(rewriter: PlainRewriter, node: Node) -> Node:
     elif any(keyword.arg == "stacklevel" for keyword in node.keywords):
         callee = RuntimeCall("with_stacklevel", callee)
     node.func = RuntimeCall("resolve", callee)
+    _reach_staged_values(rewriter, node, written)
     if type(written) is gast.Attribute and written.end_lineno > node.lineno:
         node.lineno, node.col_offset = written.end_lineno, 0  # where Python reports a method call
     return node
+
+
+def _reach_staged_values(rewriter: PlainRewriter, call: Node, written: Node) -> None:
+    """Only calls with these names pay for it, so the builtins that they may be are not left to `resolve`."""
+    name = written.id if type(written) is gast.Name else None
+    if text.may_format(written):
+        call.func = RuntimeCall("formatting", call.func)
+    elif name in ("list", "tuple", "map", "filter"):
+        call.func = RuntimeCall("iterating", call.func, _resolve(rewriter))
+    elif name in ("min", "max", "sorted") and name not in rewriter.scope.locals:
+        for keyword in call.keywords:
+            if keyword.arg == "key":
+                keyword.value = RuntimeCall("with_key", keyword.value, _resolve(rewriter))
+
+
+def _resolve(rewriter: PlainRewriter) -> Node:
+    return gast.Attribute(nodes.load(rewriter.namer.nth("ag__", 0)), "resolve", nodes.LOAD)
 
 
 def convert_attribute(rewriter: PlainRewriter, node: Node) -> Node:

@@ -10,13 +10,11 @@ from autograph.converters.analysis.scopes import Scope
 from autograph.converters.nodes import LambdaResult, Node
 from autograph.converters.plain.jumps import lower_jumps
 from autograph.converters.plain.rewriter import PlainFunction, PlainRewriter
-from autograph.converters.plain.text import printed_nodes
 
 
 def convert_body(rewriter: PlainRewriter, scope: Scope) -> None:
     node = scope.node
     rewriter.switch_to(PlainFunction(scope, rewriter.bindings_of(scope), user_locals=scope.locals.copy()))
-    rewriter.function.printed = printed_nodes(scope)
     if scope.is_class:
         node.body = rewriter.statements(node.body)
     elif type(node) is gast.Lambda:

@@ -8,7 +8,7 @@ import gast
 from autograph.converters import nodes
 from autograph.converters.analysis.scopes import Effects
 from autograph.converters.names import Namer
-from autograph.converters.nodes import Node
+from autograph.converters.nodes import Node, RuntimeCall
 from autograph.converters.rewriter import Converter, Function, Rewriter
 
 
@@ -20,8 +20,13 @@ class PlainFunction(Function):
     in_lambda_block: bool = False
     needs_snapshot: bool = False  # of its variables, for `locals()`
     doubtful_once_lowered: Collection[Node] = ()  # the reads that seem doubtful when jumps are flags
-    printed: Collection[Node] = ()  # the expressions that only `print` receives
     alias_ranks: Mapping[str, int] = dataclasses.field(default_factory=dict)
+
+
+def unpackable(value: Node, targets: Sequence[Node]) -> Node:
+    """Lets a handler give the items of a converted value that is assigned to several names."""
+    is_unpacked = all(type(target) in (gast.Tuple, gast.List) for target in targets)
+    return RuntimeCall("items_of", value) if is_unpacked and type(value) not in (gast.Tuple, gast.List) else value
 
 
 class PlainRewriter(Rewriter):
@@ -78,7 +83,7 @@ class PlainRewriter(Rewriter):
         return block
 
     def assign(self, target: Node, value: Node) -> None:
-        self.emit(nodes.at(gast.Assign([self.visit(target)], value, None), target))
+        self.emit(nodes.at(gast.Assign([self.visit(target)], unpackable(value, [target]), None), target))
 
     def compare(self, operator: Node, left: Node, right: Node) -> Node:
         return gast.Compare(left, [operator], [right])

@@ -4,8 +4,9 @@ import gast
 
 from autograph.converters import nodes
 from autograph.converters.analysis.scopes import comprehension_variables
+from autograph.converters.logical import convert_test
 from autograph.converters.nodes import Node, RuntimeCall
-from autograph.converters.plain.rewriter import PlainRewriter
+from autograph.converters.plain.rewriter import PlainRewriter, unpackable
 
 
 def _needs_check(rewriter: PlainRewriter, name: Node) -> bool:
@@ -23,6 +24,12 @@ def _checked_read(rewriter: PlainRewriter, name: Node) -> Node:
 
 def convert_name(rewriter: PlainRewriter, node: Node) -> Node:
     return _checked_read(rewriter, node) if type(node.ctx) is gast.Load and _needs_check(rewriter, node) else node
+
+
+def convert_assign(rewriter: PlainRewriter, node: Node) -> Node:
+    rewriter.visit_children(node)
+    node.value = unpackable(node.value, node.targets)
+    return node
 
 
 def convert_augmented_assign(rewriter: PlainRewriter, node: Node) -> Node:
@@ -70,10 +77,16 @@ def convert_subscript(rewriter: PlainRewriter, node: Node) -> Node:
 
 def convert_comprehension(rewriter: PlainRewriter, node: Node) -> Node:
     function = rewriter.function
-    first = node.generators[0]
-    iterable, first.iter = rewriter.visit(first.iter), None
     outer = function.comprehension_variables
-    function.comprehension_variables = [*outer, *sorted(comprehension_variables(node))]
+    inner = [*outer, *sorted(comprehension_variables(node))]
+    generators, node.generators = node.generators, []
+    for generator in generators:  # the first iterable is outside the comprehension's scope
+        generator.iter = rewriter.visit(generator.iter)
+        if not generator.is_async:
+            generator.iter = nodes.at(RuntimeCall("items_of", generator.iter), generator.iter)
+        function.comprehension_variables = inner
+        generator.target = rewriter.visit(generator.target)
+        generator.ifs = [nodes.at(RuntimeCall("passes", convert_test(rewriter, test)), test) for test in generator.ifs]
     rewriter.visit_children(node)
-    function.comprehension_variables, first.iter = outer, iterable
+    function.comprehension_variables, node.generators = outer, generators
     return node

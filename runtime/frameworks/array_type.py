@@ -16,7 +16,8 @@ class ArrayType:
     Attributes:
         dtype: The framework's own.
         kind: The one of `NUMBER_KINDS` that the dtype belongs to, if any.
-        weak: Whether this is a Python number, which takes the dtype of the array that it meets.
+        weak: Whether it takes the dtype of the array that it meets, as a Python number does.
+        is_weak_array: Whether it does so although it is the framework's own, and has the framework's arithmetic.
         varying: The axes of a device mesh along which the value differs.
         sharding: How it is split over devices, if the framework makes that part of the type.
     """
@@ -27,9 +28,15 @@ class ArrayType:
     weak: bool = False
     varying: frozenset[Any] = frozenset()
     sharding: Any = field(default=None, compare=False)
+    is_weak_array: bool = False
+
+    @property
+    def is_number(self) -> bool:
+        """Whether this is a Python number."""
+        return self.weak and self.shape == () and not self.is_weak_array
 
     def __str__(self) -> str:
-        if self.weak and self.kind and self.shape == ():
+        if self.is_number and self.kind:
             return f"a Python {self.kind.__name__}"
         name = getattr(self.dtype, "name", None) or str(self.dtype).removeprefix("torch.")
         sizes = "..." if self.shape is None else ", ".join("?" if size is None else str(size) for size in self.shape)

@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING, Any
 
 from autograph.runtime.errors import StagingError
 from autograph.runtime.frameworks import sequences
+from autograph.runtime.frameworks.rounding import staged_round
+from autograph.runtime.iterables import items_of
 from autograph.runtime.state import UNBOUND, user_location
 from autograph.runtime.statements import for_stmt
 
@@ -37,8 +39,29 @@ def _all(handler: "FrameworkHandler", items: Any, /) -> Any:
     return _fold(lambda found, item: found & handler.truth(item), items, True)
 
 
+def _is_less(handler: "FrameworkHandler", first: Any, second: Any) -> Any:
+    """Python's own comparison of tuples would ask for the truth of a staged `==`."""
+    if not any(isinstance(first, kind) and isinstance(second, kind) for kind in (tuple, list)):
+        return first < second
+    if not first or not second:
+        return len(first) < len(second)
+    is_less = _is_less(handler, first[0], second[0])
+    is_equal = _is_equal(handler, first[0], second[0])
+    if is_equal is False:
+        return is_less
+    return handler.select(is_equal, _is_less(handler, first[1:], second[1:]), is_less)
+
+
+def _is_equal(handler: "FrameworkHandler", first: Any, second: Any) -> Any:
+    if not isinstance(first, tuple | list):
+        return handler.truth(first == second)
+    return len(first) == len(second) and _all(
+        handler, [_is_equal(handler, *pair) for pair in zip(first, second, strict=True)]
+    )
+
+
 def _extreme(
-    is_better: Callable[[Any, Any], Any],
+    is_max: bool,
     handler: "FrameworkHandler",
     *args: Any,
     key: Any = None,
@@ -48,7 +71,8 @@ def _extreme(
     score = key or (lambda item: item)
 
     def better(best: Any, item: Any) -> Any:
-        return handler.select(is_better(score(item), score(best)), item, best)
+        scores = score(item), score(best)
+        return handler.select(_is_less(handler, *(reversed(scores) if is_max else scores)), item, best)
 
     items = args[0] if len(args) == 1 else args
     sequence = handler.sequence_of(items)
@@ -64,13 +88,6 @@ def _extreme(
 
 def _number(kind: type, handler: "FrameworkHandler", value: Any, /) -> Any:
     return handler.as_number(handler.scalar(value), kind)
-
-
-def _round(handler: "FrameworkHandler", number: Any, ndigits: Any = None) -> Any:
-    found = handler.type_of(number)
-    if ndigits is not None or found is None or found.shape != ():
-        return NotImplemented
-    return handler.as_number(handler.round(handler.convert(number, found)) if found.kind is float else number, int)
 
 
 def _len(handler: "FrameworkHandler", value: Any, /) -> Any:
@@ -91,7 +108,9 @@ def _reversed(handler: "FrameworkHandler", sequence: Any, /) -> Any:
 
 def _zip(handler: "FrameworkHandler", *iterables: Any, strict: bool = False) -> Any:
     parts = [items for iterable in iterables if (items := handler.sequence_of(iterable))]
-    return sequences.zipped(*parts, strict=strict) if len(parts) == len(iterables) else NotImplemented
+    if len(parts) == len(iterables):
+        return sequences.zipped(*parts, strict=strict)
+    return zip(*map(items_of, iterables), strict=strict)
 
 
 def _sorted(handler: "FrameworkHandler", items: Any, /, *, key: Any = None, reverse: bool = False) -> Any:
@@ -100,7 +119,7 @@ def _sorted(handler: "FrameworkHandler", items: Any, /, *, key: Any = None, reve
     for end in range(1, len(entries)):
         for position in range(end, 0, -1):
             left, right = entries[position - 1 : position + 1]
-            swap = left[0] < right[0] if reverse else right[0] < left[0]
+            swap = _is_less(handler, left[0], right[0]) if reverse else _is_less(handler, right[0], left[0])
             entries[position - 1 : position + 1] = handler.select(swap, (right, left), (left, right))
     return [item for _, item in entries]
 
@@ -114,12 +133,12 @@ STAGED_BUILTINS: dict[str, Callable[..., Any]] = {
     "float": functools.partial(_number, float),
     "int": functools.partial(_number, int),
     "len": _len,
-    "max": functools.partial(_extreme, operator.gt),
-    "min": functools.partial(_extreme, operator.lt),
+    "max": functools.partial(_extreme, True),
+    "min": functools.partial(_extreme, False),
     "print": lambda handler, *args, **kwargs: handler.print(args, kwargs),
     "range": sequences.range_of,
     "reversed": _reversed,
-    "round": _round,
+    "round": staged_round,
     "sorted": _sorted,
     "sum": _sum,
     "zip": _zip,

@@ -44,7 +44,10 @@ class Divergence:
         if not self._axes:
             return value
         if (found := self._handler.array_type(value)) and not self._axes <= found.varying:
-            return self._handler.convert(value, dataclasses.replace(found, varying=found.varying | self._axes))
+            array = self._handler.convert(value, dataclasses.replace(found, varying=found.varying | self._axes))
+            if found.is_number and found.kind:
+                return self._handler.number(array, found.kind, self._handler.bounds_of(value))
+            return array
         return self._varying_parts(value) if isinstance(value, tuple) else value
 
     def _varying_parts(self, value: Any) -> Any:

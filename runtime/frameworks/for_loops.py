@@ -3,19 +3,19 @@
 import functools
 import itertools
 from collections.abc import Iterable, Sequence
-from contextvars import ContextVar
 from typing import TYPE_CHECKING, Any, NoReturn
 
 from autograph.runtime.errors import StagingError
 from autograph.runtime.frameworks.array_type import ArrayType
+from autograph.runtime.frameworks.bounds import Interval
 from autograph.runtime.frameworks.branches import Branches
 from autograph.runtime.frameworks.layout import Values, pack, slots_of, unpack
 from autograph.runtime.frameworks.loops import Loop
-from autograph.runtime.frameworks.numbers import StagedNumber
+from autograph.runtime.frameworks.numbers import bounded
 from autograph.runtime.frameworks.places import StagedList
 from autograph.runtime.frameworks.reachable import variable_holding
 from autograph.runtime.frameworks.sequences import StagedSequence
-from autograph.runtime.frameworks.statement import RESULT, Key, OutsideWriteError, setting
+from autograph.runtime.frameworks.statement import RESULT, Key, OutsideWriteError
 from autograph.runtime.state import UNBOUND, Block, State, read_cell
 
 if TYPE_CHECKING:
@@ -24,17 +24,12 @@ if TYPE_CHECKING:
 _POSITION = Key("the loop's counter", -2)
 _MOST_GUARDED_TRIPS = 1000  # each is a `cond` of its own, and the iterator may be endless
 
-counter_ranges: ContextVar[tuple[tuple[Any, range], ...]] = ContextVar("counter_ranges", default=())
-"""The staged counters of the enclosing loops whose values are known to lie in a range."""
-
 
 class ForLoop:
     def __init__(self, handler: "FrameworkHandler", body: Block, stopped: Block | None, state: State) -> None:
         self._handler, self._body, self._stopped, self._state = handler, body, stopped, state
-        self._range: range | None = None
 
     def stage(self, iterable: Any) -> None:
-        self._range = iterable if type(iterable) is range else None
         items = self._handler.sequence_of(iterable)
         if items is None:
             if name := variable_holding(lambda value: value is iterable):
@@ -82,18 +77,17 @@ class ForLoop:
                 )
 
     def _trip(self, loop: Loop, items: StagedSequence, values: Values, rows: Sequence[Any], block: Block) -> Values:
-        position = values[_POSITION]
-        if isinstance(position, StagedNumber):
-            position.least = 0
-        item = items.item(position, rows)
-        known = [(position, range(items.length))] if type(items.length) is int else []
-        if self._range is not None:
-            known.append((item, self._range))
-        with setting(counter_ranges, (*counter_ranges.get(), *known)):
-            return loop.trip(functools.partial(block, item), values) | {_POSITION: position + 1}
+        most = self._handler.bounds_of(items.length).values.most
+        position = bounded(values[_POSITION], Interval(0, max(0, most - 1)))
+        after = loop.trip(functools.partial(block, items.item(position, rows)), values)
+        return after | {_POSITION: position + 1}
+
+    def _loop(self, items: StagedSequence, start: int) -> Loop:
+        trips = self._handler.bounds_of(items.length).values.most - start
+        return Loop(self._handler, self._state, self._stopped, {_POSITION: start}, trips)
 
     def _stage_counted(self, items: StagedSequence, start: int) -> None:
-        handler, loop = self._handler, Loop(self._handler, self._state, self._stopped, {_POSITION: start})
+        handler, loop = self._handler, self._loop(items, start)
 
         def test(values: Values) -> Any:
             has_more = handler.predicate(values[_POSITION] < items.length)
@@ -126,7 +120,7 @@ class ForLoop:
                 lists[name].extend(new_items)
 
     def _scan(self, items: StagedSequence, start: int, lists: dict[str, Any]) -> list[dict[str, Any]]:
-        handler, loop = self._handler, Loop(self._handler, self._state, None, {_POSITION: start})
+        handler, loop = self._handler, self._loop(items, start)
         statement, recorders = loop.statement, self._state.get(lists)
         for name, recorder in recorders.items():
             if not statement.variable(name).local:

@@ -1,12 +1,13 @@
 """`any` and `all` over a generator, of which a trace must make the items that Python might never ask for."""
 
+import gc
 import itertools
-from collections.abc import Callable, Generator
+from collections.abc import Callable, Iterator
 from contextvars import ContextVar
-from types import CellType, FunctionType
+from types import CellType, FunctionType, GeneratorType
 from typing import TYPE_CHECKING, Any
 
-from autograph.runtime.dispatch import block_handler
+from autograph.runtime.dispatch import block_handler, leaves
 from autograph.runtime.errors import StagingError
 from autograph.runtime.frameworks.reachable import Reachable, variable_holding
 from autograph.runtime.frameworks.statement import setting
@@ -20,11 +21,11 @@ _MOST_ITEMS = 1000  # the generator may be endless
 _may_be_skipped: ContextVar[bool] = ContextVar("may_be_skipped", default=False)
 
 
-def remaining_items(handler: "FrameworkHandler", generator: Generator[Any, Any, Any]) -> list[Any]:
+def remaining_items(handler: "FrameworkHandler", generator: Iterator[Any]) -> list[Any]:
     """The items after a staged one. `any` and `all` might stop before them, so making them must have no effect."""
     if name := variable_holding(lambda value: value is generator):
         raise _refusal(f"tracing would use up the generator '{name}'")
-    reachable = Reachable(_as_block(generator), frozenset(), handler.attribute_of, handler.is_opaque)
+    reachable = Reachable(_as_blocks(generator), frozenset(), handler.attribute_of, handler.is_opaque)
     with setting(_may_be_skipped, True), setting(block_handler, handler):
         items = list(itertools.islice(generator, _MOST_ITEMS + 1))
     if len(items) > _MOST_ITEMS:
@@ -40,8 +41,14 @@ def refuse_if_skippable(effect: str) -> None:
         raise _refusal(f"{effect} would run for every item")
 
 
-def _as_block(generator: Any) -> list[Callable[..., Any]]:
-    """A function that can reach what the generator can."""
+def _as_blocks(generator: Any) -> list[Callable[..., Any]]:
+    """Functions that can reach what the generator can, or what a `map` or the like calls."""
+    if isinstance(generator, map | filter | zip | enumerate):
+        return [block for part in leaves(gc.get_referents(generator)) for block in _as_blocks(part)]
+    if not isinstance(generator, GeneratorType):
+        return [lambda: generator] if callable(generator) else []
+    if generator.gi_frame is None:
+        return []
     code, frame = generator.gi_code, generator.gi_frame
     values = frame.f_locals
     cells = tuple(CellType(values[name]) if name in values else CellType() for name in code.co_freevars)

@@ -3,15 +3,18 @@
 import abc
 import contextlib
 import dataclasses
-from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
+import math
+import operator
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
 from typing import Any, ClassVar
 
 import numpy as np
 
 from autograph.runtime.dispatch import Handler, handler_of
 from autograph.runtime.errors import StagingError
-from autograph.runtime.frameworks import sequences
+from autograph.runtime.frameworks import limits, numbers, sequences
 from autograph.runtime.frameworks.array_type import NUMBER_KINDS, ArrayType, Shape, promoted
+from autograph.runtime.frameworks.bounds import ANY, Bounds, Interval
 from autograph.runtime.frameworks.branches import Branches
 from autograph.runtime.frameworks.builtins import STAGED_BUILTINS
 from autograph.runtime.frameworks.callbacks import ResultType, stage_py_func
@@ -20,8 +23,10 @@ from autograph.runtime.frameworks.for_loops import ForLoop
 from autograph.runtime.frameworks.generators import refuse_if_skippable, remaining_items
 from autograph.runtime.frameworks.layout import Merger, Mismatch, pack, slots_of, unpack
 from autograph.runtime.frameworks.loops import stage_while
-from autograph.runtime.frameworks.messages import Message, StagedText, split_staged
+from autograph.runtime.frameworks.messages import Message, StagedText, split_staged, text_refusal
+from autograph.runtime.frameworks.numbers import StagedNumber
 from autograph.runtime.frameworks.places import StagedList
+from autograph.runtime.frameworks.reachable import location_behind_framework
 from autograph.runtime.frameworks.sequences import StagedSequence
 from autograph.runtime.state import UNBOUND, Block, State, user_location
 
@@ -32,6 +37,7 @@ class FrameworkHandler(Handler, abc.ABC):
     name: ClassVar[str]
     array_classes: ClassVar[tuple[type, ...]]
     outside_state_advice: ClassVar[str] = ""
+    wider_integer_advice: ClassVar[str] = "use a float, or one of its own arrays if it should wrap"
     has_scan: ClassVar[bool] = False
     has_growing_lists: ClassVar[bool] = False
     has_mutable_arrays: ClassVar[bool] = False
@@ -56,7 +62,7 @@ class FrameworkHandler(Handler, abc.ABC):
     def kind_of(self, dtype: Any) -> type | None: ...
 
     @abc.abstractmethod
-    def integer_range(self, dtype: Any) -> range: ...
+    def integer_range(self, dtype: Any) -> Interval: ...
 
     @abc.abstractmethod
     def join_shapes(self, first: ArrayType, second: ArrayType, in_loop: bool) -> Shape:
@@ -74,6 +80,10 @@ class FrameworkHandler(Handler, abc.ABC):
     def wrap(self, array: Any, source: ArrayType) -> Any:
         """What the user's code is given for an array: the inverse of `convert`."""
 
+    @abc.abstractmethod
+    def promote(self, number: Any, other: ArrayType) -> Any:
+        """The array that stands for a `StagedNumber` beside one of type `other`."""
+
     # Its operations.
 
     @abc.abstractmethod
@@ -87,9 +97,12 @@ class FrameworkHandler(Handler, abc.ABC):
         step: Callable[[Arrays], Arrays],
         initial: Arrays,
         types: list[ArrayType],
-        bound: int | None,
+        bound: Callable[[], int | None],
     ) -> Arrays:
-        """`while test(arrays): arrays = step(arrays)`, which is known to make at most `bound` trips."""
+        """`while test(arrays): arrays = step(arrays)`, which makes at most `bound()` trips.
+
+        The bound may become known only once `test` and `step` have been traced.
+        """
 
     @abc.abstractmethod
     def check(self, test: Any, message: Message) -> None:
@@ -153,9 +166,19 @@ class FrameworkHandler(Handler, abc.ABC):
         """What the user's code is given for an array in a callback. `kind` is set if it stands for a Python number."""
         return array if kind is None else kind(array)
 
-    def beside_narrower_array(self, number: Any, source: ArrayType) -> Any:
-        """The operand that stands for a `StagedNumber` whose kind is wider than the other's, as in `ints * 0.5`."""
-        return self.convert(number, source)
+    def operate(self, name: str, *arrays: Any) -> Any:
+        """The operator of that name, on arrays of one dtype."""
+        return getattr(operator, f"__{name}__")(*arrays)
+
+    def beside_array(self, name: str, operands: Sequence[Any], types: Sequence[ArrayType]) -> Any:
+        """The operator of that name, on a `StagedNumber` and an array."""
+        own = next(found for found in types if not found.is_number)
+        promoted = [self.promote(x, own) if found.is_number else x for x, found in zip(operands, types, strict=True)]
+        return getattr(operator, f"__{name}__")(*promoted)
+
+    def fail_unless(self, test: Any, message: Message) -> None:
+        """A `check` of arithmetic, which may be in a hot loop, and whose message reads no arrays."""
+        self.check(test, message)
 
     def parts_of(self, value: Any) -> Parts | None:
         return python_parts(value)
@@ -198,7 +221,9 @@ class FrameworkHandler(Handler, abc.ABC):
             shape = self.join_shapes(first, second, in_loop)
         except ValueError:
             raise Mismatch(str(first), str(second), "give it one shape, with zeros or padding") from None
-        return dataclasses.replace(winner, shape=shape, varying=first.varying | second.varying)
+        is_weak_array = winner.weak and (first.is_weak_array or second.is_weak_array)
+        varying = first.varying | second.varying
+        return dataclasses.replace(winner, shape=shape, varying=varying, is_weak_array=is_weak_array)
 
     def fits(self, value: Any, target: ArrayType) -> bool:
         found = self.type_of(value)
@@ -212,10 +237,22 @@ class FrameworkHandler(Handler, abc.ABC):
     def can_hold(self, target: ArrayType, number: int) -> bool:
         return target.kind is not int or number in self.integer_range(target.dtype)
 
+    def bounds_of(self, value: Any) -> Bounds:
+        """Finite for any integer."""
+        if type(value) in (bool, int, float) and (type(value) is not float or math.isfinite(value)):
+            return Bounds(Interval(math.floor(value), math.ceil(value)))
+        known = value.bounds if isinstance(value, StagedNumber) else Bounds()
+        found = self.type_of(value)
+        if found and found.kind in (bool, int):
+            return known.within(self.integer_range(found.dtype) if found.kind is int else Interval(0, 1))
+        return known
+
     # Values.
 
     def scalar(self, value: Any) -> Any:
         """An array of one element as an array of rank 0."""
+        if isinstance(value, StagedText):
+            raise StagingError(text_refusal())
         found = self.type_of(value)
         if found is None or found.kind is None or any(size not in (1, None) for size in found.shape or ()):
             raise StagingError(
@@ -234,10 +271,16 @@ class FrameworkHandler(Handler, abc.ABC):
         array = self.scalar(value)
         return array if self.kind_of(array.dtype) is bool else array != 0
 
-    def as_number(self, value: Any, kind: type) -> Any:
-        """The staged `kind(value)`, for a scalar."""
-        target = self.number_type(kind)
-        return self.wrap(self.convert(value, target), target)
+    def as_number(self, value: Any, kind: type, known: Interval = ANY) -> Any:
+        """The staged `kind(value)`, for a scalar. The caller may know bounds that its type does not tell."""
+        return numbers.bounded(numbers.as_kind(self, value, kind), known)
+
+    def number(self, array: Any, kind: type, bounds: Bounds) -> Any:
+        """The Python number that a scalar of the right dtype holds."""
+        number = self.wrap(array, self.number_type(kind))
+        if isinstance(number, StagedNumber):
+            number.bounds = bounds
+        return number
 
     def select(self, test: Any, first: Any, second: Any) -> Any:
         """`first if test else second`, for values that have both been computed."""
@@ -272,6 +315,11 @@ class FrameworkHandler(Handler, abc.ABC):
         elif not test:
             raise error
 
+    def require(self, test: Any, error: Exception) -> None:
+        """Makes the graph fail where `test` is false, even if it always is: this code may be on a path not taken."""
+        if test is not True:
+            self.fail_unless(test, Message.of_error(location_behind_framework(), error))
+
     def print(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> None:
         refuse_if_skippable("a `print`")
         self.print_when_run(*split_staged(self, tuple(args)), kwargs)
@@ -298,8 +346,19 @@ class FrameworkHandler(Handler, abc.ABC):
         with self.failing_for_good():
             ForLoop(self, body, stopped, state).stage(iterable)
 
+    def and_(self, left: Any, right: Block, state: State) -> Any:
+        operands = [left]
+
+        def noted_right() -> Any:
+            operands[1:] = [right()]
+            return operands[1]
+
+        return limits.note_conjunction(super().and_(left, noted_right, state), *operands)
+
     def truth(self, value: Any) -> Any:
-        return self.as_number(self.predicate(value), bool) if self.is_traced(value) else bool(value)
+        if not self.is_traced(value):
+            return bool(value)
+        return limits.note_conjunction(self.as_number(self.predicate(value), bool), value)
 
     def not_(self, value: Any) -> Any:
         return self.as_number(~self.predicate(value), bool)
@@ -315,6 +374,9 @@ class FrameworkHandler(Handler, abc.ABC):
 
     def remaining_items(self, first: Any, generator: Generator[Any, Any, Any]) -> list[Any]:
         return [first, *remaining_items(self, generator)]
+
+    def items_of(self, iterable: Any) -> Iterable[Any]:
+        return self.sequence_of(iterable) or iterable
 
     def format_text(self, compute: Callable[..., Any], operands: Sequence[Any]) -> Any:
         return self.text_type(self, compute, operands)

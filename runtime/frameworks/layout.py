@@ -6,12 +6,15 @@ around one. What is the same on both paths stays itself, so it keeps its identit
 
 import enum
 from collections.abc import Container, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, TypeAlias
 
-from autograph.runtime.frameworks.array_type import NUMBER_KINDS, ArrayType
+from autograph.runtime.frameworks.arithmetic import fitted
+from autograph.runtime.frameworks.array_type import ArrayType
+from autograph.runtime.frameworks.bounds import Bounds
 from autograph.runtime.frameworks.containers import Parts
 from autograph.runtime.frameworks.messages import StagedText
+from autograph.runtime.frameworks.places import IMMUTABLE_TYPES, is_same
 from autograph.runtime.state import UNBOUND
 
 if TYPE_CHECKING:
@@ -25,12 +28,11 @@ Values: TypeAlias = dict[Any, Any]
 
 Slots: TypeAlias = dict[Path, ArrayType]
 
-_IMMUTABLE = (*NUMBER_KINDS, str, bytes, range, type(None))
-
 
 @dataclass(frozen=True)
 class Slot:
     type: ArrayType
+    bounds: Bounds = field(default=Bounds(), compare=False)
 
 
 @dataclass(frozen=True)
@@ -53,13 +55,6 @@ class Mismatch(Exception):
         self.part = ""
 
 
-def is_same(first: Any, second: Any) -> bool:
-    """Equal constants are the same too. Comparing text tells 0.0 from -0.0, and finds NaN equal to itself."""
-    if first is second:
-        return True
-    return type(first) is type(second) and type(first) in _IMMUTABLE and repr(first) == repr(second)
-
-
 class Merger:
     """Joins values into layouts. `outer_ids` are those of the objects that were there before the statement began."""
 
@@ -78,7 +73,8 @@ class Merger:
             return Taken(first)
         first_type, second_type = self._type_of(first), self._type_of(second)
         if first_type and second_type:
-            slot = Slot(self._handler.join_types(first_type, second_type, self._in_loop))
+            bounds = Bounds() if self._in_loop else self._handler.bounds_of(first) | self._handler.bounds_of(second)
+            slot = Slot(self._handler.join_types(first_type, second_type, self._in_loop), bounds)
             self._check_fit(first, second, slot.type)
             return first if isinstance(first, Slot) and first == slot else slot
         first_parts, second_parts = self._parts_of(first), self._parts_of(second)
@@ -106,7 +102,7 @@ class Merger:
 
     def _alone(self, value: Any) -> Any:
         """The layout of a value that only one path gives."""
-        if type(value) in _IMMUTABLE or isinstance(value, enum.Enum | type):
+        if type(value) in IMMUTABLE_TYPES or isinstance(value, enum.Enum | type):
             return value
         if array_type := self._handler.type_of(value):
             return Slot(array_type)
@@ -131,7 +127,7 @@ class Merger:
         return layout.parts if isinstance(layout, Node) else self._handler.parts_of(layout)
 
     def _describe(self, layout: Any) -> str:
-        if type(layout) in _IMMUTABLE:
+        if type(layout) in IMMUTABLE_TYPES:
             return repr(layout)
         if isinstance(layout, StagedText):
             return "formatted text"
@@ -164,8 +160,8 @@ def slots_of(layouts: Mapping[Any, Any], prefix: Path = ()) -> Slots:
     return slots
 
 
-def pack(handler: "FrameworkHandler", slots: Slots, values: Values) -> list[Any]:
-    """An array for each slot. Zeros fill in for a value that does not matter, or that does not fit a wrong guess."""
+def leaves_for(handler: "FrameworkHandler", slots: Slots, values: Values) -> dict[Path, Any]:
+    """The value for each slot, except those that do not matter, or that do not fit a wrong guess."""
     containers = {path[:length] for path in slots for length in range(1, len(path))}
 
     def leaves(children: Values, prefix: Path) -> Iterator[tuple[Path, Any]]:
@@ -176,23 +172,34 @@ def pack(handler: "FrameworkHandler", slots: Slots, values: Values) -> list[Any]
                 yield from leaves(parts.children, path)
 
     found = dict(leaves(values, ()))
+    return {path: found[path] for path in slots if path in found and handler.fits(found[path], slots[path])}
+
+
+def pack(handler: "FrameworkHandler", slots: Slots, values: Values) -> list[Any]:
+    """An array for each slot, of zeros if it has no value."""
+    found = leaves_for(handler, slots, values)
     return [
-        handler.convert(found[path], target)
-        if path in found and handler.fits(found[path], target)
-        else handler.placeholder(target)
+        fitted(handler, found[path], target) if path in found else handler.placeholder(target)
         for path, target in slots.items()
     ]
 
 
 def unpack(
-    handler: "FrameworkHandler", layouts: Values, slots: Slots, arrays: list[Any], predicate: Any = None
+    handler: "FrameworkHandler",
+    layouts: Values,
+    slots: Slots,
+    arrays: list[Any],
+    predicate: Any = None,
+    bounds: Mapping[Path, Bounds] | None = None,
 ) -> Values:
-    """The inverse of `pack`. `predicate` is the test that `Taken` refers to."""
+    """The inverse of `pack`. `predicate` is the test that `Taken` refers to, and `bounds` replace those of slots."""
     by_path = dict(zip(slots, arrays, strict=True))
 
     def build(layout: Any, path: Path) -> Any:
         if isinstance(layout, Slot):
-            return handler.wrap(by_path[path], layout.type)
+            if layout.type.is_number and layout.type.kind:
+                return handler.number(by_path[path], layout.type.kind, (bounds or {}).get(path, layout.bounds))
+            return by_path[path]
         if isinstance(layout, Taken):
             return handler.truth(predicate) if layout.branch else handler.not_(predicate)
         if isinstance(layout, Node):

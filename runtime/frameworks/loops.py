@@ -4,8 +4,11 @@ import functools
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
+from autograph.runtime.frameworks import limits
 from autograph.runtime.frameworks.array_type import ArrayType
-from autograph.runtime.frameworks.layout import Slots, Values, expected_layout, pack, slots_of, unpack
+from autograph.runtime.frameworks.bounds import Bounds
+from autograph.runtime.frameworks.induction import MOST_TRIPS, Induction
+from autograph.runtime.frameworks.layout import Path, Slots, Values, expected_layout, leaves_for, pack, slots_of, unpack
 from autograph.runtime.frameworks.places import Variable
 from autograph.runtime.frameworks.statement import RESULT, Key, Retry, Statement
 from autograph.runtime.state import EXIT_FLAGS, UNBOUND, Block, State, cells_of
@@ -23,12 +26,21 @@ class HasEffects(Exception):
 class Loop:
     """A trip that gives a wider type than it was given abandons the trace, which starts again with that type.
 
-    `counters` are values of our own that are carried beside the user's.
+    `counters` are values of our own that are carried beside the user's. `trips` is the most that the loop can make.
     """
 
-    def __init__(self, handler: "FrameworkHandler", state: State, stopped: Block | None, counters: Values) -> None:
+    def __init__(
+        self,
+        handler: "FrameworkHandler",
+        state: State,
+        stopped: Block | None,
+        counters: Values,
+        trips: int = MOST_TRIPS,
+    ) -> None:
         self.handler = handler
         self.statement = Statement(handler, state, is_loop=True)
+        site = (Loop, *(block.__code__ for block in state.blocks))
+        self.induction = Induction(self.statement.guesses.setdefault(site, {}), trips)
         self._counters = counters
         self._layouts: Values = {}
         self._slots: Slots = {}
@@ -47,9 +59,11 @@ class Loop:
                     self._layouts[key] = self._first_guess(key, value)
             self._entered = initial
             self._slots = slots_of(self._layouts)
+            self.induction.start_from(self._integer_bounds(initial))
             return emit(pack(self.handler, self._slots, initial), list(self._slots.values()))
 
-        values = self.unpack(self.statement.stage(attempt))
+        final = self.statement.stage(attempt)
+        values = self._unpack(final, self.induction.afterwards())
         if runs_once:
             values |= {key: True for key, value in self._last_trip.items() if key.is_bound_flag and value is True}
         self.statement.assign(values)
@@ -62,7 +76,7 @@ class Loop:
         runs_once: bool = False,
     ) -> None:
         def arrays_test(arrays: list[Any]) -> Any:
-            predicate = self.handler.predicate(test(self.unpack(arrays)))
+            predicate = self.handler.predicate(test(self._unpack(arrays, self.induction.in_test())))
             if self.statement.divergence.grows_with(predicate):
                 raise Retry
             return predicate
@@ -70,14 +84,18 @@ class Loop:
         def arrays_step(arrays: list[Any]) -> list[Any]:
             return self.pack(step(self.unpack(arrays)))
 
-        self.stage(functools.partial(self.handler.loop, arrays_test, arrays_step, bound=bound), runs_once)
+        def most_trips() -> int | None:
+            return self.induction.most_trips() if bound is None else bound
+
+        self.stage(functools.partial(self.handler.loop, arrays_test, arrays_step, bound=most_trips), runs_once)
 
     def trip(self, block: Block, values: Values) -> Values:
         """Traces the loop's body. Its exit flags are false, or it would not be running."""
         return self.statement.run(block, values | self._running)
 
     def unpack(self, arrays: list[Any]) -> Values:
-        return unpack(self.handler, self._layouts, self._slots, arrays)
+        """The values at the start of a trip."""
+        return self._unpack(arrays, self.induction.in_body())
 
     def pack(self, values: Values) -> list[Any]:
         """The arrays for the next trip."""
@@ -86,7 +104,17 @@ class Loop:
         if any(layouts[key] is not layout for key, layout in self._layouts.items()):
             self._layouts = layouts
             raise Retry
+        if not self.induction.holds_for(self._integer_bounds(values)):
+            raise Retry
         return pack(self.handler, self._slots, values)
+
+    def _unpack(self, arrays: list[Any], bounds: dict[Path, Bounds]) -> Values:
+        return unpack(self.handler, self._layouts, self._slots, arrays, bounds=bounds)
+
+    def _integer_bounds(self, values: Values) -> dict[Path, Bounds]:
+        slots = {path: found for path, found in self._slots.items() if found.is_number and found.kind is int}
+        leaves = leaves_for(self.handler, slots, values)
+        return {path: self.handler.bounds_of(leaves.get(path, 0)) for path in slots}
 
     def _first_guess(self, key: Key, value: Any) -> Any:
         if key not in self._counters:
@@ -111,7 +139,9 @@ def _stage_with_own_test(loop: Loop, test: Block, body: Block) -> None:
     """The loop that one would write by hand. It evaluates the first test again."""
 
     def pure_test(values: Values) -> Any:
-        after = loop.statement.run(test, values)
+        with limits.learning():
+            after = loop.statement.run(test, values)
+            loop.induction.limits = limits.implied_by(after[RESULT])
         if any(layout is not values[key] for key, layout in loop.statement.join(values, after).items()):
             raise HasEffects
         return loop.handler.predicate(_truth_of_result(loop, after))

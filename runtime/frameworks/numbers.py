@@ -1,4 +1,4 @@
-"""Python numbers whose value depends on the data, for frameworks that have no such type of their own."""
+"""Python numbers whose value depends on the data."""
 
 import dataclasses
 import math
@@ -7,27 +7,25 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from autograph.runtime.errors import StagingError
-from autograph.runtime.frameworks.array_type import widest_kind
+from autograph.runtime.frameworks import arithmetic, limits
+from autograph.runtime.frameworks.bounds import ANY, Bounds, Interval
+from autograph.runtime.state import user_location
 
 if TYPE_CHECKING:
     from autograph.runtime.frameworks.handler import FrameworkHandler
 
-_ARITHMETIC = ("add", "sub", "mul", "truediv", "floordiv", "mod", "pow", "lshift", "rshift")
-_DIVISIONS = ("truediv", "floordiv", "mod")
-_LOGICAL = ("and", "or", "xor")
-_COMPARISONS = ("lt", "le", "gt", "ge", "eq", "ne")
+_BINARY = ("add", "sub", "mul", "truediv", "floordiv", "mod", "pow", "lshift", "rshift", "and", "or", "xor")
 _UNARY = ("neg", "abs", "invert")
 
 
 class StagedNumber:
-    """Among other Python numbers it follows Python's rules. Beside an array it takes the array's dtype.
+    """Among other Python numbers it gives Python's value, or the graph fails. Beside an array it takes its dtype.
 
     Like a Python number, it is immutable: `count += 1` makes a new one.
     """
 
     handler: ClassVar["FrameworkHandler"]
-    least: float = -math.inf
-    """A bound that is known while tracing. It spares `1 / (i + 1)` a check on every trip."""
+    bounds = Bounds()
 
     def __hash__(self) -> int:
         return id(self)
@@ -39,58 +37,67 @@ class StagedNumber:
         return operator.floordiv(other, self), operator.mod(other, self)
 
     def __pos__(self) -> Any:
-        return _apply(self.handler, "add", self, 0)
+        return operator.mul(self, 1)
+
+    def __trunc__(self) -> Any:
+        return self.handler.call_builtin(int, [self], {})
+
+    def __floor__(self) -> Any:
+        whole = math.trunc(self)
+        return whole - (whole > self)
+
+    def __ceil__(self) -> Any:
+        whole = math.trunc(self)
+        return whole + (whole < self)
 
 
-def _apply(handler: "FrameworkHandler", name: str, *operands: Any) -> Any:
-    function = getattr(operator, f"__{name}__")
+def apply(handler: "FrameworkHandler", name: str, *operands: Any, known: Interval = ANY) -> Any:
+    """The operator of that name. The caller may know more of the result's bounds than those of the operands tell."""
+    if not any(map(handler.is_traced, operands)) and not any(isinstance(x, StagedNumber) for x in operands):
+        return getattr(operator, f"__{name}__")(*operands)
     types = [found for operand in operands if (found := handler.type_of(operand)) and found.kind]
     if len(types) != len(operands):
         return NotImplemented
-    if strong := next((found for found in types if not found.weak), None):
-        promoted = [
-            handler.convert(operand, dataclasses.replace(strong, shape=()))
-            if strong.holds_kind_of(found)
-            else handler.beside_narrower_array(operand, found)
-            for operand, found in zip(operands, types, strict=True)
-            if found.weak
-        ]
-        return function(*(promoted.pop() if found.weak else x for x, found in zip(operands, types, strict=True)))
-    may_divide_by_zero = name in _DIVISIONS and _least(operands[1]) <= 0
-    if may_divide_by_zero:
-        handler.check_that(operands[1] != 0, ZeroDivisionError("division by zero"))
-    negative_power = name == "pow" and type(operands[1]) is int and operands[1] < 0
-    least = float if name == "truediv" or negative_power else bool if name in _LOGICAL else int
-    common = handler.number_type(widest_kind(least, *(found.kind for found in types)))
-    if name == "pow" and common.kind is int and _least(operands[1]) < 0:
-        cause = "an int to a negative power is a float, which this staged int cannot become; write the base as a float"
-        handler.check_that(operands[1] >= 0, StagingError(cause))
-    converted = [handler.convert(operand, common) for operand in operands]
-    if may_divide_by_zero:  # the division may run before the check, and must not fail first with an error of its own
-        converted[1] = converted[1] + handler.convert(operands[1] == 0, common)
-    result = function(*converted)
-    number = handler.as_number(result, handler.kind_of(result.dtype) or int)
-    bounds = [_least(operand) for operand in operands]
-    if name == "add" or (name == "mul" and all(bound >= 0 for bound in bounds)):
-        number.least = function(*bounds)
+    if all(found.is_number for found in types):
+        result = arithmetic.Operation(handler, name, operands, known).result()
+    else:
+        result = handler.beside_array(name, operands, types)
+    if name in arithmetic.COMPARISONS and all(found.kind is int for found in types):
+        limits.note_comparison(result, name, *map(handler.bounds_of, operands))
+    elif name == "and" and all(found.kind is bool for found in types):
+        limits.note_conjunction(result, *operands)
+    return result
+
+
+def as_kind(handler: "FrameworkHandler", value: Any, kind: type) -> Any:
+    """The staged `kind(value)`, for a scalar."""
+    source, target = handler.type_of(value), handler.number_type(kind)
+    assert source is not None
+    if source.kind is complex and kind is not complex:
+        raise TypeError(f"{kind.__name__}() takes a real number, not {source}")
+    target = dataclasses.replace(target, varying=source.varying)
+    bounds = Bounds() if source.kind is float and kind is not float else handler.bounds_of(value)
+    return handler.number(arithmetic.fitted(handler, value, target), kind, bounds)
+
+
+def bounded(number: Any, known: Interval) -> Any:
+    """Records what the caller knows of a number that it has just made."""
+    if isinstance(number, StagedNumber):
+        number.bounds = number.bounds.within(known)
     return number
-
-
-def _least(operand: Any) -> float:
-    if isinstance(operand, StagedNumber):
-        return operand.least
-    return operand if type(operand) in (bool, int, float) and math.isfinite(operand) else -math.inf
 
 
 def _method(name: str, reflected: bool = False) -> Callable[..., Any]:
     def method(self: StagedNumber, *other: Any) -> Any:
-        return _apply(self.handler, name, *((*other, self) if reflected else (self, *other)))
+        if len(other) > 1:
+            raise StagingError(f"{user_location()}: `pow` with a modulus cannot take a staged int; write a loop")
+        return apply(self.handler, name, *((*other, self) if reflected else (self, *other)))
 
     return method
 
 
-for _name in (*_ARITHMETIC, *_LOGICAL, *_COMPARISONS, *_UNARY):
+for _name in (*_BINARY, *arithmetic.COMPARISONS, *_UNARY):
     setattr(StagedNumber, f"__{_name}__", _method(_name))
-for _name in (*_ARITHMETIC, *_LOGICAL):
+for _name in _BINARY:
     setattr(StagedNumber, f"__r{_name}__", _method(_name, reflected=True))
     setattr(StagedNumber, f"__i{_name}__", _method(_name))

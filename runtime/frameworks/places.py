@@ -12,8 +12,17 @@ from typing import Any
 
 import numpy as np
 
-from autograph.runtime.frameworks.layout import is_same
+from autograph.runtime.frameworks.array_type import NUMBER_KINDS
 from autograph.runtime.state import UNBOUND, read_cell
+
+IMMUTABLE_TYPES = (*NUMBER_KINDS, str, bytes, range, type(None))
+
+
+def is_same(first: Any, second: Any) -> bool:
+    """Equal constants are the same too. Comparing text tells 0.0 from -0.0, and finds NaN equal to itself."""
+    if first is second:
+        return True
+    return type(first) is type(second) and type(first) in IMMUTABLE_TYPES and repr(first) == repr(second)
 
 
 class Place(abc.ABC):

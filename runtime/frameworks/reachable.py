@@ -49,7 +49,8 @@ def _user_frames() -> Iterator[FrameType]:
 
 def location_behind_framework() -> Location:
     """The user's line, for code that a framework calls."""
-    frame = next(_user_frames())
+    frames = list(_user_frames())
+    frame = next((f for f in frames if package_of(f.f_globals.get("__name__")) not in _LIBRARIES), frames[0])
     return Location(frame.f_code.co_filename, frame.f_lineno, frame.f_code.co_name)
 
 

@@ -5,6 +5,8 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
 from autograph.runtime.errors import StagingError
+from autograph.runtime.frameworks.bounds import Interval
+from autograph.runtime.frameworks.numbers import apply
 from autograph.runtime.state import user_location
 
 if TYPE_CHECKING:
@@ -54,15 +56,27 @@ def range_of(handler: "FrameworkHandler", *arguments: Any) -> StagedSequence:
     numbers = [handler.as_number(value, int) if handler.is_traced(value) else int(value) for value in arguments]
     start, stop, step = (0, *numbers, 1) if len(numbers) == 1 else (*numbers, 1)[:3]
     handler.check_that(step != 0, ValueError("range() arg 3 must not be zero"))
+    first, last = handler.bounds_of(start).values, handler.bounds_of(stop).values
+    rises = type(step) is int and step > 0
+    values = Interval(first.least, max(first.least, last.most - 1)) if rises else first | last
     # Leaving out the steps that change nothing gives the graph that one would write by hand.
     from_zero, by_one = type(start) is int and start == 0, type(step) is int and step == 1
-    span = stop if from_zero else stop - start
 
     def item(position: Any, _: Sequence[Any]) -> Any:
-        offset = position if by_one else position * step
-        return offset if from_zero else offset + start
+        offset = position if by_one else apply(handler, "mul", position, step, known=values - first)
+        return offset if from_zero else apply(handler, "add", offset, start, known=values)
 
-    return handler.sequence_type(handler, span if by_one else -(-span // step), item)
+    if type(step) is not int:
+        return handler.sequence_type(handler, -((start - stop) // handler.select(step == 0, 1, step)), item)
+    span = stop if from_zero and by_one else _excess(handler, *((stop, start) if rises else (start, stop)))
+    return handler.sequence_type(handler, span if abs(step) == 1 else (span - 1) // abs(step) + 1, item)
+
+
+def _excess(handler: "FrameworkHandler", high: Any, low: Any) -> Any:
+    """`max(high - low, 0)`, without a difference that is so far below zero that it would overflow."""
+    highs, lows = handler.bounds_of(high).values, handler.bounds_of(low).values
+    higher = high if highs.least >= lows.most else handler.select(high < low, low, high)
+    return apply(handler, "sub", higher, low, known=Interval(0, max(0, highs.most - lows.least)))
 
 
 def enumerated(items: StagedSequence, start: Any = 0) -> StagedSequence:
@@ -74,7 +88,12 @@ def enumerated(items: StagedSequence, start: Any = 0) -> StagedSequence:
 
 def reversed_items(items: StagedSequence) -> StagedSequence:
     arrays = [items.handler.reverse(array) for array in items.arrays]
-    return type(items)(items.handler, items.length, lambda i, rows: items.item(items.length - 1 - i, rows), arrays)
+
+    def item(position: Any, rows: Sequence[Any]) -> Any:
+        most = items.handler.bounds_of(items.length).values.most
+        return items.item(apply(items.handler, "sub", items.length, position + 1, known=Interval(0, most - 1)), rows)
+
+    return type(items)(items.handler, items.length, item, arrays)
 
 
 def zipped(*sequences: StagedSequence, strict: bool = False) -> StagedSequence:

@@ -12,7 +12,7 @@ from autograph.runtime.dispatch import block_handler
 from autograph.runtime.errors import Location, StagingError
 from autograph.runtime.frameworks.divergence import Divergence
 from autograph.runtime.frameworks.growing_lists import GrowingLists
-from autograph.runtime.frameworks.layout import Merger, Mismatch, Slots, Values
+from autograph.runtime.frameworks.layout import Merger, Mismatch, Values
 from autograph.runtime.frameworks.messages import Message
 from autograph.runtime.frameworks.places import Place, StagedListContents, Variable
 from autograph.runtime.frameworks.reachable import FRAMEWORK_PACKAGES, Reachable, package_of
@@ -68,7 +68,7 @@ class Statement:
         carried: The places whose values pass through the graph. It grows when a block is seen to change another.
         assigned: The places that may change without being carried, because nothing reads them afterwards.
         initial: The carried values before the statement.
-        guesses: The slots that each branch statement last needed, shared by a nest of statements. Without them,
+        guesses: What each statement of a nest has learnt: a branch's slots, or how a loop's ints change. Without them,
             tracing an outer statement again would repeat each wrong guess inside it, and cost 2^depth.
     """
 
@@ -78,7 +78,7 @@ class Statement:
         self.location = _location_of(state)
         self._is_loop = is_loop
         outer = _innermost.get()
-        self.guesses: dict[Any, Slots] = outer.guesses if outer else {}
+        self.guesses: dict[Any, dict[Any, Any]] = outer.guesses if outer else {}
         self._local_names: frozenset[str] = _names_on_stack().union(
             outer._local_names if outer else (), state.names if all(map(_is_ours, state.blocks)) else ()
         )
@@ -138,7 +138,7 @@ class Statement:
         except Exception as error:
             if (location := _raise_statement_of(error)) is None or location.file != self.location.file:
                 raise
-            self.handler.check(False, Message.of_error(location, error))
+            self.handler.check(False, Message.of_raise(self.handler, location, error))
             return dict.fromkeys([*values, RESULT], UNBOUND)
         finally:
             self._restore()

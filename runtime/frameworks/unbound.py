@@ -3,19 +3,14 @@
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NoReturn
 
-from autograph.runtime.calls import leaves
-from autograph.runtime.dispatch import MaybeBound
+from autograph.runtime.dispatch import MaybeBound, leaves
 from autograph.runtime.errors import Location, StagingError
-from autograph.runtime.frameworks.messages import Message
+from autograph.runtime.frameworks.messages import Message, MissingAttribute
 from autograph.runtime.frameworks.reachable import location_behind_framework
 from autograph.runtime.state import user_location
 
 if TYPE_CHECKING:
     from autograph.runtime.frameworks.handler import FrameworkHandler
-
-
-class _MissingAttribute(StagingError, AttributeError):
-    """Lets `hasattr` go on, which is how libraries ask what a value is."""
 
 
 @dataclass(eq=False, repr=False)
@@ -43,7 +38,7 @@ class PartlyBound(MaybeBound):
         )
 
     def __getattr__(self, name: str) -> NoReturn:
-        raise _MissingAttribute(self.refusal())
+        raise MissingAttribute(self.refusal())
 
     @property
     def __jax_array__(self) -> NoReturn:

@@ -33,6 +33,15 @@ def check_each_shard_takes_its_own_path(program):
     np.testing.assert_allclose(*gradients, rtol=1e-5)
 
 
+def bounded_while_with_a_checked_int(lib, x, w, n):
+    trips, divisor = 0, 1
+    while trips < 6 and x[0] < 3:
+        if x[1] < 0:
+            divisor *= 3
+        x, trips = x + abs(w) / divisor, trips + 1
+    return x
+
+
 def grow_until_large(xs):
     assert xs.sum() != 0
     for _ in range(20):
@@ -54,5 +63,6 @@ def check_sharded_arguments(axis_type):
 
 for program in (programs.for_with_break, programs.for_with_continue, programs.return_from_a_loop, programs.for_else):
     check_each_shard_takes_its_own_path(program)
+check_each_shard_takes_its_own_path(bounded_while_with_a_checked_int)
 for axis_type in (AxisType.Auto, AxisType.Explicit):
     check_sharded_arguments(axis_type)

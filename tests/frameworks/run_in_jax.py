@@ -4,12 +4,14 @@ import functools
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 
 import autograph as ag
 from tests.frameworks.programs import INPUTS, UNBOUNDED, WEIGHT
 
 lib = jnp
 RunError = jax.errors.JaxRuntimeError
+ArithmeticFailure = (RunError, ValueError)  # the second comes from JAX's fast path, after the first call
 GRADIENT_INPUTS = INPUTS
 
 
@@ -49,3 +51,12 @@ class Staged:
 
     def gradients(self, x, n):
         return self._differentiated(*arguments(x, n))[0]
+
+
+NUMBER_DTYPES = {bool: "bool", int: "int32", float: "float32"}
+
+
+def stage(function, *examples):
+    """Stages any converted function of NumPy values. Its results come back as NumPy values."""
+    jitted = jax.jit(function)
+    return lambda *args: jax.tree.map(np.asarray, jitted(*args))

@@ -9,7 +9,7 @@ import autograph as ag
 from tests.frameworks.programs import INPUTS, WEIGHT
 
 lib = types.SimpleNamespace(sum=tf.reduce_sum, tanh=tf.tanh, stack=tf.stack, zeros=tf.zeros)
-RunError = tf.errors.InvalidArgumentError
+RunError = ArithmeticFailure = tf.errors.InvalidArgumentError
 GRADIENT_INPUTS = INPUTS
 
 
@@ -42,3 +42,16 @@ class Staged:
 
     def gradients(self, x, n):
         return run(self._function, x, n)[1]
+
+
+NUMBER_DTYPES = {bool: "bool", int: "int64", float: "float64"}
+
+
+def stage(function, *examples):
+    """Stages any converted function of NumPy values. Its results come back as NumPy values."""
+
+    def with_all_bits(*args):
+        return tf.nest.map_structure(lambda result: getattr(result, "tensor", result), function(*args))
+
+    concrete = tf.function(with_all_bits, autograph=False).get_concrete_function(*map(tf.constant, examples))
+    return lambda *args: tf.nest.map_structure(lambda result: result.numpy(), concrete(*map(tf.constant, args)))

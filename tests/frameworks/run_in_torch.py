@@ -4,13 +4,13 @@ import functools
 import logging
 
 import torch
-from torch.utils._pytree import tree_leaves
+from torch.utils._pytree import tree_leaves, tree_map_only
 
 import autograph as ag
 from tests.frameworks.programs import INPUTS, WEIGHT
 
 lib = torch
-RunError = RuntimeError
+RunError = ArithmeticFailure = RuntimeError
 GRADIENT_INPUTS = INPUTS[:2]  # PyTorch traces each backward pass anew, which takes seconds; the second makes no trips
 
 logging.getLogger("torch.__trace").disabled = True  # pytest would collect a record of every fake tensor
@@ -60,3 +60,17 @@ class Staged:
 
     def gradients(self, x, n):
         return run(self._module, x, n)[1]
+
+
+NUMBER_DTYPES = {bool: "bool", int: "int64", float: "float64"}
+
+
+def stage(function, *examples):
+    """Stages any converted function of NumPy values. Its results come back as NumPy values."""
+
+    class Wrapper(torch.nn.Module):
+        def forward(self, *args):
+            return function(*args)
+
+    module = torch.export.export(Wrapper(), tuple(map(torch.tensor, examples))).module()
+    return lambda *args: tree_map_only(torch.Tensor, torch.Tensor.numpy, module(*map(torch.tensor, args)))

@@ -39,17 +39,93 @@ def test_cond_is_the_hand_written_one():
 
 
 def test_while_is_the_hand_written_one():
-    def plain(x):
+    def plain(x, n):
         steps = 0
-        while x.sum() < 100:
+        while steps < n:
             steps += 1
             x = x * 2
         return steps, x
 
-    def by_hand(x):
-        return lax.while_loop(lambda state: state[1].sum() < 100, lambda state: (state[0] + 1, state[1] * 2), (0, x))
+    def by_hand(x, n):
+        return lax.while_loop(lambda s: s[0] < n, lambda s: (s[0] + 1, s[1] * 2), (0, x))
 
-    assert program_text(ag.convert(plain), WEIGHT) == program_text(by_hand, WEIGHT)
+    assert program_text(ag.convert(plain), WEIGHT, NS[0]) == program_text(by_hand, WEIGHT, NS[0])
+
+
+def counts_without_limit(x):
+    steps = 2**31 - 4
+    while x < 100:
+        steps += 1
+        x = x * 2
+    return steps
+
+
+def test_an_unlimited_counter_is_checked_once_after_its_loop():
+    jaxpr = jax.make_jaxpr(ag.convert(counts_without_limit))(1.0)
+    assert not jaxpr.effects  # which would keep every call off JAX's fast path
+    assert jaxpr.eqns[-1].primitive.name == "fail_if_nonzero"
+    assert str(jaxpr).count("fail_if_nonzero") == 1
+
+
+@pytest.mark.parametrize("transform", [jax.vmap, lambda f: jax.jit(jax.vmap(f)), lambda f: lambda x: lax.map(f, x)])
+def test_only_a_lane_that_overflows_fails(transform):
+    def guarded(x):
+        return counts_without_limit(x) if x > 1 else 0
+
+    batched = transform(ag.convert(guarded))
+    assert batched(jnp.array([1.0, 20.0])).tolist() == [0, 2**31 - 1]
+    with pytest.raises((jax.errors.JaxRuntimeError, ValueError), match="OverflowError"):
+        batched(jnp.array([2.0, 20.0])).tolist()
+
+
+def test_an_overflow_fails_the_gradient_too():
+    @ag.convert
+    def scaled(x, n):
+        scale = 1
+        for i in range(40):
+            if i < n:
+                scale *= 2
+                x = x + x / scale
+        return x
+
+    gradient = jax.jit(jax.grad(scaled))
+    assert gradient(1.0, 2) == 1.5 * 1.25
+    with pytest.raises((jax.errors.JaxRuntimeError, ValueError), match="OverflowError"):
+        float(gradient(1.0, 35))
+
+
+def test_ints_that_cannot_overflow_are_not_checked():
+    @ag.convert
+    def counts(xs, n):
+        positive = total = hashed = last = 0
+        for i, x in enumerate(xs):
+            total += 2 * i + 1
+            hashed = (hashed * 31 + i) % 1009
+            for _ in range(3):
+                if x > 0:
+                    positive += 1
+        for i in range(n):
+            for j in range(i + 1, n):
+                last = j
+        return positive, total, hashed, last
+
+    assert "fail" not in str(jax.make_jaxpr(counts)(WEIGHT, 3))
+    assert jax.jit(counts)(WEIGHT, 3) == counts(WEIGHT, 3)
+
+
+def test_a_weak_array_keeps_its_own_arithmetic():
+    def hashed(n):
+        value = jnp.array(1)
+        for _ in range(n):
+            value = value * 1000003
+        return value, value / 0
+
+    assert jax.jit(ag.convert(hashed))(9) == hashed(9)
+
+
+def test_export_refuses_a_check_that_it_cannot_hold():
+    with pytest.raises(ag.StagingError, match=r"(?s)test_jax.py:\d+: .*`jax.export` cannot hold"):
+        jax.export.export(jax.jit(ag.convert(counts_without_limit)))(1.0)
 
 
 def test_for_is_the_hand_written_scan():

@@ -1,4 +1,4 @@
-"""Text that is formatted for `print` shows the values of each run."""
+"""Text shows the values of each run, or is refused."""
 
 import dataclasses
 
@@ -42,15 +42,79 @@ def test_percent_with_a_numeric_format(framework, capsys):
         assert capsys.readouterr().out == " 0.50 after 3\n"
 
 
-def test_text_that_was_formatted_while_tracing_is_refused(framework):
-    def describe(value):
-        return f"x is {value}"
+def test_text_may_be_made_anywhere(framework, capsys):
+    def describe(value, pattern="n is %s"):
+        return pattern % value
 
     def program(lib, x, w, n):
-        print(describe(x))
+        lines = [describe(int(n)), f"{x[0]:.2f}"]
+        lines.append("+".join(map(str, [int(n), 1])))
+        print(*lines, len(lines))
         return x
 
-    with pytest.raises(ag.StagingError, match=r"test_printing.py:\d+: .*was formatted while"):
+    framework.Staged(program).results(*INPUTS[0])
+    assert capsys.readouterr().out == "n is 3 0.50 3+1 3\n"
+
+
+class Holder:
+    def __init__(self, value):
+        self.value = value
+
+    def __repr__(self):
+        return f"Holder({self.value!r})"
+
+
+@pytest.mark.parametrize(
+    "use",
+    [
+        lambda n: str(n) == "3",
+        lambda n: len(f"{n}"),
+        lambda n: {"3": 1}.get("%d" % n, 0),  # noqa: UP031
+        lambda n: "{}".format(n).startswith("3"),  # noqa: UP032
+        lambda n: "3" in repr(n),
+        lambda n: int(format(n, "d")),
+        lambda n: len(str(Holder(n))),
+    ],
+)
+def test_text_that_shows_a_staged_value_is_not_a_string(framework, use):
+    with pytest.raises(ag.StagingError, match=r"\.py:\d+: .*(known only when the graph runs|formatted while)"):
+        framework.Staged(lambda lib, x, w, n: use(n)).results(*INPUTS[0])
+
+
+def test_text_that_shows_a_staged_value_cannot_be_returned(framework):
+    is_torch = framework.__name__.endswith("torch")  # which names the class, and never asks the value anything
+    with pytest.raises(RuntimeError if is_torch else ag.StagingError, match=r"StagedText|known only when the graph"):
+        framework.Staged(lambda lib, x, w, n: f"{n}").results(*INPUTS[0])
+
+
+def test_text_as_a_key_unrolls_a_loop_of_known_length(framework):
+    def program(lib, x, w, n):
+        scales, total = {f"w{i}": i + 1 for i in range(4)}, 0
+        for i, item in enumerate(x):
+            total = total + item * scales.get(f"w{i}", 0)
+        return total
+
+    expected = program(None, INPUTS[0][0], None, None)
+    assert float(framework.Staged(program).results(*INPUTS[0])[0]) == pytest.approx(expected)
+
+
+def test_the_message_of_a_raise_shows_values(framework):
+    def program(lib, x, w, n):
+        message = f"x is {x[0]:.2f}"
+        if n > 0:
+            raise ValueError(message + " after %s" % int(n))  # noqa: UP031
+        return x
+
+    shown = r"\? after \?" if framework.__name__.endswith("torch") else "0.50 after 3"
+    with pytest.raises(framework.RunError, match=f"ValueError: x is {shown}"):
+        framework.Staged(program).results(*INPUTS[0])
+
+
+def test_an_error_that_is_raised_while_tracing_keeps_its_message(framework):
+    def program(lib, x, w, n):
+        raise KeyError(f"{x.shape[0]} items, starting with {x[0]:.2f}")
+
+    with pytest.raises(KeyError, match=r"4 items, starting with \?"):
         framework.Staged(program).results(*INPUTS[0])
 
 

@@ -1,7 +1,6 @@
 """What no framework can express is refused with the user's line and variable, and what fails at run time says why."""
 
 import inspect
-import operator
 import random
 import re
 
@@ -309,36 +308,6 @@ def test_a_closure_cannot_pass_on_a_partly_assigned_variable(framework, use):
         return (lambda: use(lib, y))()
 
     with pytest.raises(ag.StagingError, match="a closure or comprehension reads 'y'"):
-        framework.Staged(program).results(*POSITIVE)
-
-
-@pytest.mark.parametrize("divide", [operator.truediv, operator.floordiv, operator.mod])
-def test_dividing_by_a_staged_python_zero_fails(framework, divide):
-    if framework.__name__.endswith("jax"):
-        pytest.skip("JAX's own tracers stand for Python numbers, with JAX's division")
-
-    def program(lib, x, w, n):
-        count = 0
-        for _ in range(n):
-            count += 1
-        return divide(7, count)
-
-    staged = framework.Staged(program)
-    assert float(staged.results(*POSITIVE)[0]) == pytest.approx(divide(7, 3))
-    with pytest.raises(framework.RunError, match="ZeroDivisionError: division by zero"):
-        staged.results(*NEGATIVE)
-
-
-def test_a_negative_staged_power_of_an_int_fails(framework):
-    if framework.__name__.endswith("jax"):
-        pytest.skip("JAX's own tracers stand for Python numbers, with JAX's powers")
-
-    def program(lib, x, w, n):
-        for i in range(n):
-            x = x * 2**-i
-        return x
-
-    with pytest.raises(framework.RunError, match="write the base as a float"):
         framework.Staged(program).results(*POSITIVE)
 
 

@@ -11,13 +11,14 @@ from jax.experimental import io_callback
 
 from autograph.runtime.errors import StagingError
 from autograph.runtime.frameworks.array_type import NUMBER_KINDS, ArrayType, Shape
+from autograph.runtime.frameworks.bounds import NOT_NEGATIVE, Interval
 from autograph.runtime.frameworks.callbacks import ResultType
 from autograph.runtime.frameworks.containers import Parts, pytree_parts
 from autograph.runtime.frameworks.handler import Arrays, FrameworkHandler
-from autograph.runtime.frameworks.jax import lanes
+from autograph.runtime.frameworks.jax import failures, lanes, loops
+from autograph.runtime.frameworks.jax.failures import FailingBlock
 from autograph.runtime.frameworks.jax.items import with_item
-from autograph.runtime.frameworks.jax.loops import while_loop
-from autograph.runtime.frameworks.jax.traced import Traced
+from autograph.runtime.frameworks.jax.numbers import Number, number_from
 from autograph.runtime.frameworks.loops import HasEffects
 from autograph.runtime.frameworks.messages import Message
 from autograph.runtime.state import Block, State, user_location
@@ -28,6 +29,7 @@ _KINDS = {jnp.bool_: bool, jnp.integer: int, jnp.floating: float, jnp.complexflo
 class JaxHandler(FrameworkHandler):
     name = "JAX"
     array_classes = (jax.core.Tracer,)
+    wider_integer_advice = "set `jax_enable_x64`, use a float, or use an array such as `jnp.int32(0)` if it should wrap"
     has_scan = True
 
     def array_type(self, value: Any) -> ArrayType | None:
@@ -36,7 +38,9 @@ class JaxHandler(FrameworkHandler):
         found = jax.typeof(value)
         varying: frozenset[Any] = getattr(getattr(found, "manual_axis_type", None), "varying", frozenset())
         sharding = found.sharding if any(found.sharding.spec) else None
-        return ArrayType(found.dtype, found.shape, self.kind_of(found.dtype), found.weak_type, varying, sharding)
+        is_number = isinstance(value, Number)
+        weak, is_weak_array = is_number or found.weak_type, found.weak_type and not is_number
+        return ArrayType(found.dtype, found.shape, self.kind_of(found.dtype), weak, varying, sharding, is_weak_array)
 
     def dtype_for(self, source: type | np.dtype[Any]) -> Any:
         return jax.dtypes.canonicalize_dtype(source)
@@ -44,8 +48,8 @@ class JaxHandler(FrameworkHandler):
     def kind_of(self, dtype: Any) -> type | None:
         return next((kind for category, kind in _KINDS.items() if jnp.issubdtype(dtype, category)), None)
 
-    def integer_range(self, dtype: Any) -> range:
-        return range(jnp.iinfo(dtype).min, jnp.iinfo(dtype).max + 1)
+    def integer_range(self, dtype: Any) -> Interval:
+        return Interval(int(jnp.iinfo(dtype).min), int(jnp.iinfo(dtype).max))
 
     def join_shapes(self, first: ArrayType, second: ArrayType, in_loop: bool) -> Shape:
         if first.shape != second.shape:
@@ -55,6 +59,8 @@ class JaxHandler(FrameworkHandler):
     def convert(self, value: Any, target: ArrayType) -> Any:
         if type(value) in NUMBER_KINDS and target.weak and target.kind and not target.varying:
             return target.kind(value)  # JAX takes it as it is, and a constant counter can give a bound on the trips
+        if isinstance(value, Number):
+            value = value.tracer
         array = value if isinstance(value, jax.Array) else jnp.asarray(value, None if target.weak else target.dtype)
         found, weak = self.array_type(array), target.weak and target.kind is not bool
         assert found is not None
@@ -68,7 +74,14 @@ class JaxHandler(FrameworkHandler):
         return self.convert(jnp.zeros(target.shape, target.dtype, out_sharding=target.sharding), target)
 
     def wrap(self, array: Any, source: ArrayType) -> Any:
-        return array
+        if not source.is_number or source.kind is None:
+            return array
+        if not isinstance(array, jax.core.Tracer):
+            return source.kind(array)
+        return number_from(self.convert(array, source))
+
+    def promote(self, number: Any, other: ArrayType) -> Any:
+        return number.tracer
 
     def parts_of(self, value: Any) -> Parts | None:
         is_registered = type(value) not in (tuple, list, dict) and not hasattr(value, "_fields")
@@ -77,22 +90,25 @@ class JaxHandler(FrameworkHandler):
     def is_opaque(self, value: Any) -> bool:
         return isinstance(value, jax.Array) or super().is_opaque(value)
 
-    def as_number(self, value: Any, kind: type) -> Any:
-        found = self.array_type(value)
-        target = ArrayType(self.dtype_for(kind), (), kind, True, found.varying if found else frozenset())
-        return self.convert(value, target)
-
     def cond(self, predicate: Any, body: Callable[[], Arrays], orelse: Callable[[], Arrays]) -> Arrays:
+        texts = failures.current_texts()
         with lanes.only_where(lambda: predicate):
-            first = Traced(body)
+            first = FailingBlock(body, texts=texts)
         with lanes.only_where(lambda: ~predicate):
-            second = Traced(orelse)
-        if not (first.is_scalar_logic and second.is_scalar_logic):
-            return list(lax.cond(predicate, lambda: first(), lambda: second()))
-        return [
-            predicate & a if b is predicate else predicate | b if a is predicate else jnp.where(predicate, a, b)
-            for a, b in zip(first(), second(), strict=True)
-        ]
+            second = FailingBlock(orelse, texts=texts)
+        if first.is_scalar_logic and second.is_scalar_logic:
+            (firsts, first_code), (seconds, second_code) = first(), second()
+            results = [
+                predicate & a if b is predicate else predicate | b if a is predicate else jnp.where(predicate, a, b)
+                for a, b in zip(firsts, seconds, strict=True)
+            ]
+            code = first_code if first_code is second_code else jnp.where(predicate, first_code, second_code)
+        elif first.may_fail or second.may_fail:
+            results, code = lax.cond(predicate, lambda: first.like(second), lambda: second.like(first))
+        else:
+            return list(lax.cond(predicate, lambda: first.traced(), lambda: second.traced()))
+        failures.report(code, texts)
+        return results
 
     def loop(
         self,
@@ -100,9 +116,9 @@ class JaxHandler(FrameworkHandler):
         step: Callable[[Arrays], Arrays],
         initial: Arrays,
         types: list[ArrayType],
-        bound: int | None,
+        bound: Callable[[], int | None],
     ) -> Arrays:
-        return while_loop(test, step, initial, bound)
+        return loops.while_loop(test, step, initial, bound)
 
     def while_stmt(self, first: Any, test: Block, body: Block, state: State) -> None:
         # Under `grad` alone, a tracer's truth is known, and Python's own loop has reverse mode.
@@ -120,14 +136,19 @@ class JaxHandler(FrameworkHandler):
         arrays: Arrays,
         length: int,
     ) -> tuple[Arrays, list[Sequence[Any]]]:
-        final, stacked = lax.scan(step, initial, arrays, length=length)
+        final, stacked = loops.scan(step, initial, arrays, length)
         return final, [jnp.unstack(array) for array in stacked]
 
     def without_effects(self, compute: Callable[[], Any]) -> Any:
-        traced = Traced(lambda: [compute()])
-        if traced.jaxpr.effects:
+        block = FailingBlock(lambda: [compute()], texts=failures.current_texts())
+        if block.traced.jaxpr.effects:
             raise HasEffects
-        return traced()[0]
+        (result,), code = block()
+        failures.report(code, block.texts)
+        return result
+
+    def fail_unless(self, test: Any, message: Message) -> None:
+        failures.require(test, message.text(()))
 
     def check(self, test: Any, message: Message) -> None:
         def fail(real: Sequence[Any]) -> None:
@@ -163,7 +184,7 @@ class JaxHandler(FrameworkHandler):
         return with_item(self, target, key, value, name)
 
     def where(self, predicate: Any, first: Any, second: Any) -> Any:
-        return lax.select(predicate, first, second)
+        return jnp.where(predicate, first, second)
 
     def reshape_to_scalar(self, array: Any) -> Any:
         return array.reshape(())
@@ -173,7 +194,7 @@ class JaxHandler(FrameworkHandler):
 
     def length(self, array: Any) -> Any:
         size = array.shape[0]
-        return size if type(size) is int else self.as_number(jnp.asarray(size), int)
+        return size if type(size) is int else self.as_number(jnp.asarray(size), int, NOT_NEGATIVE)
 
     def row(self, array: Any, position: Any) -> Any:
         return lax.dynamic_index_in_dim(array, position, keepdims=False, allow_negative_indices=False)
@@ -190,4 +211,4 @@ def _call_back(function: Callable[[Sequence[Any]], object], arrays: Sequence[Any
     jax.debug.callback(call, lanes.is_reached(), *arrays, ordered=ordered)
 
 
-HANDLER = JaxHandler()
+HANDLER = Number.handler = JaxHandler()

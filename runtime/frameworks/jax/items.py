@@ -8,7 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from autograph.runtime.errors import StagingError
-from autograph.runtime.frameworks.for_loops import counter_ranges
+from autograph.runtime.frameworks.bounds import Interval
 from autograph.runtime.state import user_location
 
 if TYPE_CHECKING:
@@ -30,7 +30,7 @@ def with_item(handler: "FrameworkHandler", target: Any, key: Any, value: Any, na
         return jnp.where(jnp.expand_dims(mask, range(mask.ndim, target.ndim)), value, target)
     for index, size in _integer_indices(indices, target.shape):
         error = IndexError(f"an index into '{name}' is out of bounds for an axis of size {size}")
-        handler.check_that(_is_within(index, size), error)
+        handler.check_that(_is_within(handler, index, size), error)
     return target.at[tuple(indices)].set(value)
 
 
@@ -50,10 +50,9 @@ def _is_mask(index: Any) -> bool:
     return not isinstance(index, slice) and jnp.issubdtype(jnp.result_type(index), jnp.bool_)
 
 
-def _is_within(index: Any, size: int) -> Any:
-    for counter, values in counter_ranges.get():
-        if counter is index and all(-size <= end < size for end in (*values[:1], *values[-1:])):
-            return True
+def _is_within(handler: "FrameworkHandler", index: Any, size: int) -> Any:
+    if handler.bounds_of(index).values <= Interval(-size, size - 1):
+        return True
     if not isinstance(index, jax.core.Tracer):
         return bool(np.all((np.asarray(index) >= -size) & (np.asarray(index) < size)))
     index = index.astype(int)

@@ -23,5 +23,5 @@ def only_where(condition: Callable[[], Any]) -> AbstractContextManager[None]:
 
 def is_reached() -> Any:
     """A staged boolean, or `True` outside all staged control flow."""
-    conditions = [condition() for condition in _conditions.get()]
+    conditions = [test for condition in _conditions.get() if (test := condition()) is not True]
     return functools.reduce(operator.and_, conditions) if conditions else True

@@ -20,14 +20,3 @@ class Traced:
 
     def call_with(self, captured: list[Any], *arguments: Any) -> list[Any]:
         return list(jax.core.eval_jaxpr(self.jaxpr, captured, *arguments))
-
-    @property
-    def is_scalar_logic(self) -> bool:
-        """Whether it gives only booleans, at so little cost that computing them needlessly beats a branch."""
-        if self.jaxpr.effects or any(v.aval.shape or v.aval.dtype != bool for v in self.jaxpr.outvars):
-            return False
-        return all(
-            not any(getattr(v.aval, "shape", True) for v in (*equation.invars, *equation.outvars))
-            and not any(jax.extend.core.jaxprs_in_params(equation.params))
-            for equation in self.jaxpr.eqns
-        )

@@ -1,13 +1,15 @@
 """TensorFlow's types and operations, as the shared handler needs them."""
 
 import dataclasses
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import tensorflow as tf
 
+from autograph.runtime.frameworks.arithmetic import COMPARISONS
 from autograph.runtime.frameworks.array_type import ArrayType, Shape, promoted, relaxed_shape
+from autograph.runtime.frameworks.bounds import NOT_NEGATIVE, Interval
 from autograph.runtime.frameworks.callbacks import ResultType
 from autograph.runtime.frameworks.handler import Arrays, FrameworkHandler
 from autograph.runtime.frameworks.layout import Mismatch
@@ -18,7 +20,7 @@ from autograph.runtime.frameworks.sequences import StagedSequence, rows_of
 from autograph.runtime.frameworks.tensorflow import datasets
 from autograph.runtime.frameworks.tensorflow.items import with_item
 from autograph.runtime.frameworks.tensorflow.lists import TensorList
-from autograph.runtime.frameworks.tensorflow.numbers import Number, kind_of
+from autograph.runtime.frameworks.tensorflow.numbers import OPERATORS, Number, kind_of
 from autograph.runtime.state import UNBOUND, Block, State
 
 _NUMBER_DTYPES = {bool: tf.bool, int: tf.int64, float: tf.float64, complex: tf.complex128}
@@ -55,8 +57,8 @@ class TensorFlowHandler(FrameworkHandler):
     def kind_of(self, dtype: Any) -> type | None:
         return kind_of(dtype)
 
-    def integer_range(self, dtype: Any) -> range:
-        return range(dtype.min, dtype.max + 1)
+    def integer_range(self, dtype: Any) -> Interval:
+        return Interval(int(dtype.min), int(dtype.max))
 
     def join_types(self, first: ArrayType, second: ArrayType, in_loop: bool) -> ArrayType:
         specs = [found.dtype for found in (first, second) if isinstance(found.dtype, tf.TypeSpec)]
@@ -89,8 +91,19 @@ class TensorFlowHandler(FrameworkHandler):
     def wrap(self, array: Any, source: ArrayType) -> Any:
         return Number(array, source.kind) if source.weak and source.kind else array
 
-    def beside_narrower_array(self, number: Any, source: ArrayType) -> Any:
-        return tf.convert_to_tensor(number)
+    def promote(self, number: Any, other: ArrayType) -> Any:
+        takes_its_dtype = other.holds_kind_of(self.number_type(number.kind))
+        return tf.convert_to_tensor(number, other.dtype if takes_its_dtype else None)
+
+    def beside_array(self, name: str, operands: Sequence[Any], types: Sequence[ArrayType]) -> Any:
+        if name in COMPARISONS and all(found.kind is int and found.dtype != tf.uint64 for found in types):
+            # Widening the tensor needs no check, where narrowing the number would.
+            return self.operate(name, *(self.convert(operand, self.number_type(int)) for operand in operands))
+        return super().beside_array(name, operands, types)
+
+    def operate(self, name: str, *arrays: Any) -> Any:
+        own = OPERATORS.get((name, kind_of(arrays[0].dtype)))
+        return own(*arrays) if own else super().operate(name, *arrays)
 
     def attribute_of(self, owner: Any, name: str) -> Any:
         """A Keras layer makes its weights on its first call, wherever that is, and TensorFlow lifts them out."""
@@ -108,7 +121,7 @@ class TensorFlowHandler(FrameworkHandler):
         step: Callable[[Arrays], Arrays],
         initial: Arrays,
         types: list[ArrayType],
-        bound: int | None,
+        bound: Callable[[], int | None],
     ) -> Arrays:
         invariants = [_invariant(found) for found in types]
         # XLA needs the bound to keep the values that a gradient uses. Elsewhere it would only add a test to each trip.
@@ -118,7 +131,7 @@ class TensorFlowHandler(FrameworkHandler):
             lambda arrays: [step(arrays)],
             [initial],
             shape_invariants=[invariants],
-            maximum_iterations=bound if is_compiled else None,
+            maximum_iterations=bound() if is_compiled else None,
         )
         return list(final)
 
@@ -138,6 +151,11 @@ class TensorFlowHandler(FrameworkHandler):
         result = datasets.call_builtin(self, builtin, args, kwargs)
         return super().call_builtin(builtin, args, kwargs) if result is NotImplemented else result
 
+    def items_of(self, iterable: Any) -> Iterable[Any]:
+        if isinstance(iterable, datasets.ITERABLES):
+            raise self._unsupported("going through a dataset in this way; write a `for` statement")
+        return super().items_of(iterable)
+
     def sequence_of(self, iterable: Any) -> StagedSequence | None:
         if isinstance(iterable, TensorList):
             array, size = iterable.contents
@@ -146,7 +164,7 @@ class TensorFlowHandler(FrameworkHandler):
             def read(position: Any, _: Sequence[Any]) -> Any:
                 return self.wrap(array.read(tf.cast(position, tf.int32)), item_type)
 
-            return self.sequence_type(self, self.as_number(size, int), read)
+            return self.sequence_type(self, self.as_number(size, int, NOT_NEGATIVE), read)
         if isinstance(iterable, datasets.ITERABLES):
             return None
         if isinstance(iterable, tf.RaggedTensor):
@@ -225,7 +243,8 @@ class TensorFlowHandler(FrameworkHandler):
     def length(self, array: Any) -> Any:
         if array.shape.rank is not None and array.shape[0] is not None:
             return int(array.shape[0])
-        return self.as_number(array.nrows() if isinstance(array, tf.RaggedTensor) else tf.shape(array)[0], int)
+        size = array.nrows() if isinstance(array, tf.RaggedTensor) else tf.shape(array)[0]
+        return self.as_number(size, int, NOT_NEGATIVE)
 
     def row(self, array: Any, position: Any) -> Any:
         index = self.convert(position, self.number_type(int))

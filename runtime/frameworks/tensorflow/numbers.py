@@ -1,10 +1,12 @@
 """A staged Python number. TensorFlow promotes no dtypes, so a plain tensor would not do: `total / count` would fail."""
 
+from collections.abc import Callable
 from typing import Any
 
 import tensorflow as tf
 
-from autograph.runtime.frameworks.array_type import widest_kind
+from autograph.runtime.frameworks.arithmetic import fitted
+from autograph.runtime.frameworks.array_type import ArrayType, widest_kind
 from autograph.runtime.frameworks.numbers import StagedNumber
 
 _DEFAULT_DTYPES = {bool: tf.bool, int: tf.int32, float: tf.float32, complex: tf.complex128}
@@ -42,7 +44,22 @@ def _to_tensor(number: Number, dtype: Any = None, name: str | None = None, as_re
     dtype = dtype or number.dtype
     if (kind := kind_of(dtype)) is None or widest_kind(kind, number.kind) is not kind:
         raise TypeError(f"cannot convert a Python {number.kind.__name__} to {dtype.name}")
-    return tf.cast(number.tensor, dtype, name=name)
+    return fitted(number.handler, number, ArrayType(dtype, (), kind))
 
 
 tf.register_tensor_conversion_function(Number, _to_tensor)
+
+
+def _float_floordiv(dividend: Any, divisor: Any) -> Any:
+    """TensorFlow rounds the quotient before it floors it, and so finds that `1 // 0.1` is 10."""
+    remainder = tf.truncatemod(dividend, divisor)
+    quotient = tf.round((dividend - remainder) / divisor)
+    return tf.where((remainder != 0) & ((remainder < 0) != (divisor < 0)), quotient - 1, quotient)
+
+
+OPERATORS: dict[tuple[str, type | None], Callable[..., Any]] = {
+    ("lshift", int): tf.bitwise.left_shift,
+    ("rshift", int): tf.bitwise.right_shift,
+    ("floordiv", float): _float_floordiv,
+}
+"""Those that a tensor lacks, or that differ from Python's."""

@@ -13,10 +13,12 @@ from torch.fx.experimental.symbolic_shapes import free_unbacked_symbols
 from torch.utils._pytree import tree_flatten
 
 from autograph.runtime.errors import StagingError
+from autograph.runtime.frameworks.arithmetic import fitted
 from autograph.runtime.frameworks.array_type import NUMBER_KINDS, ArrayType, Shape, relaxed_shape
+from autograph.runtime.frameworks.bounds import NOT_NEGATIVE, Interval
 from autograph.runtime.frameworks.containers import Parts, pytree_parts
 from autograph.runtime.frameworks.handler import Arrays, FrameworkHandler
-from autograph.runtime.frameworks.messages import Message
+from autograph.runtime.frameworks.messages import Message, Unknown
 from autograph.runtime.frameworks.torch import operators
 from autograph.runtime.frameworks.torch.captures import Captures
 from autograph.runtime.frameworks.torch.numbers import Number, as_number
@@ -43,16 +45,6 @@ class _Size:
 
     def __str__(self) -> str:
         return self.text
-
-
-class _Unknown:
-    """Stands for a tensor in the message of an `assert`, which PyTorch fixes while it traces."""
-
-    def __repr__(self) -> str:
-        return "?"
-
-    def __format__(self, _: str) -> str:
-        return repr(self)
 
 
 class TorchHandler(FrameworkHandler):
@@ -85,8 +77,8 @@ class TorchHandler(FrameworkHandler):
             bool if dtype == torch.bool else float if dtype.is_floating_point else complex if dtype.is_complex else int
         )
 
-    def integer_range(self, dtype: Any) -> range:
-        return range(torch.iinfo(dtype).min, torch.iinfo(dtype).max + 1)
+    def integer_range(self, dtype: Any) -> Interval:
+        return Interval(torch.iinfo(dtype).min, torch.iinfo(dtype).max)
 
     def join_shapes(self, first: ArrayType, second: ArrayType, in_loop: bool) -> Shape:
         shape = relaxed_shape(first.shape, second.shape)
@@ -112,7 +104,11 @@ class TorchHandler(FrameworkHandler):
     def wrap(self, array: Any, source: ArrayType) -> Any:
         return as_number(array) if source.weak else array
 
-    def beside_narrower_array(self, number: Any, source: ArrayType) -> Any:
+    def promote(self, number: Any, other: ArrayType) -> Any:
+        source = self.array_type(number)
+        assert source is not None
+        if other.holds_kind_of(source):
+            return fitted(self, number, ArrayType(other.dtype, (), other.kind))
         dtype = torch.get_default_dtype() if source.kind is float else source.dtype
         return self.convert(number, ArrayType(dtype, (), source.kind))
 
@@ -140,12 +136,12 @@ class TorchHandler(FrameworkHandler):
         step: Callable[[Arrays], Arrays],
         initial: Arrays,
         types: list[ArrayType],
-        bound: int | None,
+        bound: Callable[[], int | None],
     ) -> Arrays:
         return operators.while_loop(test, step, initial, Captures())
 
     def check(self, test: Any, message: Message) -> None:
-        torch._assert_async(self.predicate(test), message.text([_Unknown() for _ in message.arrays]))
+        torch._assert_async(self.predicate(test), message.text([Unknown() for _ in message.arrays]))
 
     def format_text(self, compute: Callable[..., Any], operands: Sequence[Any]) -> Any:
         text = super().format_text(compute, operands)
@@ -184,7 +180,7 @@ class TorchHandler(FrameworkHandler):
 
     def length(self, array: Any) -> Any:
         size = array.shape[0]
-        return size if type(size) is int else self.as_number(size, int)
+        return size if type(size) is int else self.as_number(size, int, NOT_NEGATIVE)
 
     def row(self, array: Any, position: Any) -> Any:
         return array[position]
