@@ -147,7 +147,7 @@ def link(trace: Trace, variant: Variant, checks_ambient_state: bool = False) -> 
             region = (position + 1 if position in written else 0) if is_separate else None
             real = b.emit("unbox", real, **attrs, region=region)
         if layout.depths:
-            linker.miss_unless(b.all(*ordering.depth_tests(b, real, layout.depths)))
+            linker.miss_unless(ordering.has_depths(b, real, layout.depths))
         if layout.writeable:
             linker.miss_unless(b.emit("writeable", real))
         if layout.fixed is not None:

@@ -6,7 +6,7 @@ A trace takes its inputs, and what comes out of its branches and loops, to be in
 import contextlib
 import itertools
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
@@ -25,17 +25,19 @@ from autograph.runtime.passes.aliases import transfers
 
 
 def depends_on_order(graph: Graph) -> bool:
-    return any(node.following for node in graph.body.walk())
+    return any(node.following or (node.op == "assign" and len(node.inputs[0].shape) > 1) for node in graph.body.walk())
 
 
-def depth_tests(b: Builder, array: Value, depths: Depths) -> Iterator[Value]:
-    """They all hold if the array has these depths."""
+def has_depths(b: Builder, array: Value, depths: Depths) -> Value:
+    """An empty array has any."""
+    sizes = b.dims(array)
     strides = (b.map("absolute", b.emit("stride", array, axis=axis)) for axis in range(len(depths)))
-    steps = [b.where(b.equal(size, 1), 0, stride) for size, stride in zip(b.dims(array), strides, strict=True)]
-    yield from ((b.equal if depth is None else b.less)(0, step) for depth, step in zip(depths, steps, strict=True))
+    steps = [b.where(b.equal(size, 1), 0, stride) for size, stride in zip(sizes, strides, strict=True)]
+    tests = [(b.equal if depth is None else b.less)(0, step) for depth, step in zip(depths, steps, strict=True)]
     moving = sorted((depth, axis) for axis, depth in enumerate(depths) if depth is not None)
     for (outer_depth, outer), (inner_depth, inner) in itertools.pairwise(moving):
-        yield (b.equal if outer_depth == inner_depth else b.less)(steps[inner], steps[outer])
+        tests.append((b.equal if outer_depth == inner_depth else b.less)(steps[inner], steps[outer]))
+    return b.any(b.all(*tests), *(b.equal(size, 0) for size in sizes))
 
 
 class Orders:

@@ -6,6 +6,7 @@ import numpy as np
 
 from autograph.runtime.graph.builder import Operand, as_value
 from autograph.runtime.graph.ir import Const, Value
+from autograph.runtime.graph.orders import positions
 from autograph.runtime.graph.types import BOOL, INT, DType
 from autograph.runtime.numpy_ops import creation, layout, real_sequences
 from autograph.runtime.numpy_ops import operands as ops
@@ -253,7 +254,7 @@ def scatter(chosen: Selection, value: Value, combine: str | None) -> None:
     sizes = b.dims(chosen.indices[0]) + b.dims(target)[len(chosen.indices) :]
     if value.is_array:
         value = ops.stretched_to(value, [sizes[axis] for axis in order], _BAD_SOURCE)
-        value = b.transposed(value, [order.index(axis) for axis in range(len(order))])
+        value = b.transposed(value, positions(order))
     else:
         value = b.emit("fill", value, *sizes)
     b.emit("scatter", target, value, *chosen.indices, combine=combine)

@@ -71,7 +71,7 @@ def cast(value: Value, dtype: DType) -> Value:
 
 
 @primitive()
-def ordered_like(result: Any, model: Any, only_fortran: bool = False) -> Array:
+def ordered_like(result: Any, model: Any, only_fortran: bool = False) -> Any:
     """For a composite's fresh, C-contiguous result, which is copied only if the model has another order."""
     if not _can_follow(model.value):
         return result

@@ -80,6 +80,15 @@ def test_entries_that_assume_least_still_follow_the_order():
             assert staged(a, b).strides == add(a, b).strides
 
 
+def test_assignment_between_fortran_arrays():
+    def copy_into(target, source):
+        target[...] = source[::-1]
+
+    target, source, _ = arguments(np.asfortranarray)
+    ag.function(copy_into)(target, source)
+    assert np.array_equal(target, source[::-1])
+
+
 def test_a_frozen_function_follows_its_arguments():
     m = arguments(np.asfortranarray)[0]
     assert ag.function(lambda x: x * 2 + 1).get_concrete_function(m).freeze()(m).strides == m.strides

@@ -17,7 +17,7 @@ from tests.numpy.staging import assert_same, function_of, quietly
 TABLE = (Path(__file__).parent / "operations.txt").read_text()
 GROUPS = {name: body.splitlines() for name, body in re.findall(r"^\[(.*)\]\n((?:.+\n)+)", TABLE, re.MULTILINE)}
 DTYPES = "int8 float32 uint64 complex128 bool int32 uint8 complex64 int64 uint16 int16 uint32".split()
-SLOW_TO_COMPILE = ("sorting", "linear algebra")
+SLOW_TO_COMPILE = ("sorting", "linear algebra", "inserting and shifting")
 SHAPES = {"v": (7,), "w": (7,), "m": (3, 4), "n": (3, 4), "t": (2, 3, 4), "z": ()}
 
 
