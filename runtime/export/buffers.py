@@ -14,6 +14,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from autograph.runtime.export.lifetimes import Lifetimes
 from autograph.runtime.export.refusals import Inexpressible, refusing_at
 from autograph.runtime.graph.dead_code import carried, initial
 from autograph.runtime.graph.ir import Block, Const, Graph, Node, Undefined, Value
@@ -138,6 +139,7 @@ class Buffers(Origins):
         self._arriving: defaultdict[tuple[str, Node], _Facts] = defaultdict(frozenset)
         self._compared: set[Value] = set()
         self.mirrors: defaultdict[Node, set[Value]] = defaultdict(set)
+        self._lifetimes = Lifetimes(graph, self.buffer)
         self._flow(graph.body, frozenset())
         self._writes = {buffer: node for node in graph.body.walk() for buffer in self.written_by(node)}
         self.changed = [param for param in self._params if param in self._writes]
@@ -158,6 +160,7 @@ class Buffers(Origins):
 
     def _flow(self, block: Block, facts: _Facts) -> None:
         for node in block.nodes:
+            facts = frozenset(fact for fact in facts if self._still_matters(fact, node))  # or they grow as a cube
             if node.op in ("exit", "repeat"):
                 self._arriving[node.op, node.attrs["target"]] |= self._passed(facts, transfers(node))
             elif node.op in ("while", "for"):
@@ -168,6 +171,10 @@ class Buffers(Origins):
                 facts = self._arriving["exit", node]
             elif not (node.op in VIEWS and self.view_node(node.outputs[0])):
                 facts = self._flow_through_operation(node, facts)
+
+    def _still_matters(self, fact: _Shares | _Missed, node: Node) -> bool:
+        names = (fact.holder, fact.other) if isinstance(fact, _Shares) else (fact.holder,)
+        return all(self._lifetimes.is_needed(name, node) for name in names)
 
     def _flow_through_loop(self, loop: Node, facts: _Facts) -> _Facts:
         self._arriving["repeat", loop] |= self._passed(facts, zip(initial(loop), carried(loop), strict=True))

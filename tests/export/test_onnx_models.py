@@ -95,3 +95,29 @@ def test_a_function_that_always_raises_is_refused(on_onnx):
 
     with pytest.raises(ag.StagingError, match="no result"):
         on_onnx.model(broken, np.ones(1))
+
+
+def test_following_aliases_takes_work_in_proportion_to_the_program(on_onnx, monkeypatch):
+    from autograph.runtime.export.buffers import Buffers
+
+    real, counts = Buffers._passed, []
+
+    def counted(buffers, facts, *args, **kwargs):
+        counts[-1] += len(facts)
+        return real(buffers, facts, *args, **kwargs)
+
+    def swaps(steps):
+        def program(a, b):
+            for step in steps:
+                if a[0] > step:
+                    a, b = b, a
+                a[1] += b[0]
+            return a - b
+
+        return program
+
+    monkeypatch.setattr(Buffers, "_passed", counted)
+    for length in (4, 16):
+        counts.append(0)
+        on_onnx.check(swaps(tuple(range(length))), (np.array([9.0, 1.0]), np.array([2.0, 3.0])))
+    assert 0 < counts[1] < 8 * counts[0]
