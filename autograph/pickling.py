@@ -57,10 +57,10 @@ def _receive(
         holder = _first_received(_identity(function), backend, repr(input_signature))
         if not holder:  # two threads may both append; each then takes the first
             holder.append(cls(function, backend, input_signature))
-        staged.__dict__, staged.__call__ = holder[0].__dict__, holder[0]
+        staged.__dict__, staged.__call__ = holder[0].__dict__, holder[0]  # type: ignore[method-assign]
         return staged(*args, **kwargs)
 
-    staged.__call__ = first_call
+    staged.__call__ = first_call  # type: ignore[method-assign]
     return staged
 
 

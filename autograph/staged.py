@@ -66,7 +66,6 @@ class Function(Generic[P, R]):
 
     # `__call__` is a slot, so that a call goes straight to compiled code.
     __slots__ = ("__call__", "__dict__", "__weakref__")
-    __call__: Callable[P, R]
 
     def __init__(
         self, python_function: Callable[P, R], backend: str, input_signature: Sequence[Any] | None = None
@@ -90,25 +89,29 @@ class Function(Generic[P, R]):
             self.__call__ = self._call_declared_method  # type: ignore[assignment]
         else:
             signature = parameters.declared_signature(python_function, input_signature)
-            self.__call__ = self._declared = self._new_concrete(python_function, signature)
+            self.__call__ = self._declared = self._new_concrete(python_function, signature)  # type: ignore[method-assign]
 
     @overload
     def __get__(self, instance: None, owner: type | None = None) -> Self: ...
     @overload
     def __get__(
-        self: Function[Concatenate[K, Q], R], instance: K, owner: type | None = None
+        self: Function[Concatenate[Any, Q], R], instance: object, owner: type | None = None
     ) -> BoundFunction[Q, R]: ...
-    @overload  # under `staticmethod` or `classmethod`, which a type checker does not see
-    def __get__(self, instance: object, owner: type | None = None) -> Callable[..., R]: ...
     def __get__(self, instance: object, owner: type | None = None) -> Any:
         return self if instance is None else BoundFunction(self, instance)
 
     def __repr__(self) -> str:
         return f"<staged {self.python_function!r}>"
 
-    if not TYPE_CHECKING:  # or a type checker would accept any attribute
+    if TYPE_CHECKING:  # it would accept any attribute if it saw `__getattr__`
+
+        def __call__(self, *args: P.args, **kwargs: P.kwargs) -> R: ...
+
+    else:
 
         def __getattr__(self, name: str) -> Any:
+            if name == "__annotations__":  # from Python 3.14 they are computed on demand, so `wraps` leaves them
+                return self.python_function.__annotations__
             is_concrete = name in ("graph", "explain", "prune", "freeze", "signature", "captured_values")
             advice = f"; it has a graph for each type of arguments, so use get_concrete_function(...).{name}"
             raise AttributeError(
