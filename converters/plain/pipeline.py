@@ -45,6 +45,7 @@ _CONVERTERS: dict[type, Converter] = {
     gast.Attribute: calls.convert_attribute,
     gast.Name: variables.convert_name,
     gast.Assign: variables.convert_assign,
+    gast.Starred: variables.convert_starred,
     gast.AugAssign: variables.convert_augmented_assign,
     gast.NamedExpr: variables.convert_walrus,
     gast.Delete: variables.convert_delete,

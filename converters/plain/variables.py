@@ -32,6 +32,13 @@ def convert_assign(rewriter: PlainRewriter, node: Node) -> Node:
     return node
 
 
+def convert_starred(rewriter: PlainRewriter, node: Node) -> Node:
+    rewriter.visit_children(node)
+    if type(node.ctx) is gast.Load:
+        node.value = RuntimeCall("items_of", node.value)
+    return node
+
+
 def convert_augmented_assign(rewriter: PlainRewriter, node: Node) -> Node:
     if _needs_check(rewriter, node.target):
         rewriter.emit(nodes.at(_checked_read(rewriter, node.target), node.target))

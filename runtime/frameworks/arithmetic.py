@@ -49,12 +49,12 @@ class Operation:
         elif name in ("lshift", "rshift"):
             arrays[1] = self._shift_count(arrays[1])
         elif name == "pow":
-            arrays[1] = self._exponent(*arrays)
+            arrays[1] = self._exponent(arrays[0], arrays[1])
         if self._kind is int:
             return self._integer(arrays)
         result = handler.operate(name, *arrays)
         if name == "pow" and self._kind is float:
-            self._check_float_power(*arrays, result)
+            self._check_float_power(arrays[0], arrays[1], result)
         found = bounds.of_float_result(name, *self._bounds) if self._kind is float else Bounds()
         return handler.number(result, self._kind, found)
 

@@ -3,12 +3,15 @@
 import dataclasses
 import math
 import operator
+import sys
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from autograph.runtime.errors import StagingError
 from autograph.runtime.frameworks import arithmetic, limits
+from autograph.runtime.frameworks.array_type import NUMBER_KINDS
 from autograph.runtime.frameworks.bounds import ANY, Bounds, Interval
+from autograph.runtime.frameworks.reachable import location_behind_framework, package_of
 from autograph.runtime.state import user_location
 
 if TYPE_CHECKING:
@@ -16,6 +19,10 @@ if TYPE_CHECKING:
 
 _BINARY = ("add", "sub", "mul", "truediv", "floordiv", "mod", "pow", "lshift", "rshift", "and", "or", "xor")
 _UNARY = ("neg", "abs", "invert")
+
+
+class _Unhashable(StagingError, TypeError):
+    """Libraries catch `TypeError` to learn that a value has no hash."""
 
 
 class StagedNumber:
@@ -28,7 +35,13 @@ class StagedNumber:
     bounds = Bounds()
 
     def __hash__(self) -> int:
-        return id(self)
+        """By identity, it would silently miss every key of the user's. PyTorch's tracer needs just that."""
+        if package_of(sys._getframe(1).f_globals.get("__name__")) == "torch":
+            return id(self)
+        raise _Unhashable(
+            f"{location_behind_framework()}: a number that depends on the data cannot be looked up in a dict or a "
+            "set; index an array with it, or compare it with `==`"
+        )
 
     def __divmod__(self, other: Any) -> Any:
         return operator.floordiv(self, other), operator.mod(self, other)
@@ -53,7 +66,7 @@ class StagedNumber:
 
 def apply(handler: "FrameworkHandler", name: str, *operands: Any, known: Interval = ANY) -> Any:
     """The operator of that name. The caller may know more of the result's bounds than those of the operands tell."""
-    if not any(map(handler.is_traced, operands)) and not any(isinstance(x, StagedNumber) for x in operands):
+    if all(type(operand) in NUMBER_KINDS for operand in operands):
         return getattr(operator, f"__{name}__")(*operands)
     types = [found for operand in operands if (found := handler.type_of(operand)) and found.kind]
     if len(types) != len(operands):

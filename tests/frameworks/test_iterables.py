@@ -9,7 +9,7 @@ from tests.frameworks.programs import INPUTS
 
 def comprehensions(x):
     first, *_, last = x
-    return [first - last, *[a * b for a in x for k, b in zip(range(2), x, strict=False) if k], *tuple(x)]
+    return [first - last, *[a * b for a in x for k, b in zip(range(2), x, strict=False) if k], *tuple(x), *x]
 
 
 def extremes_of_tuples(x):

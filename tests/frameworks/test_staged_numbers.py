@@ -174,3 +174,24 @@ def test_a_range_has_pythons_items(framework, step):
     staged = framework.stage(ag.convert(program), *np.int32([0, 1, 1]))
     for arguments in [(0, 7, 2), (7, -2, -3), (3, 3, 1), (2**31 - 5, 2**31 - 1, 3)]:
         assert staged(*np.int32(arguments)) == program(*arguments)
+
+
+def test_a_staged_int_is_no_key(framework):
+    def program(n):
+        total = 0
+        for i in range(n):
+            total += i in {1, 2}
+        return total
+
+    with pytest.raises(ag.StagingError, match=r"test_staged_numbers.py:\d+: .*cannot be looked up"):
+        framework.stage(ag.convert(program), np.int32(3))(np.int32(3))
+
+
+def test_a_loop_of_known_length_is_unrolled_for_a_key(framework):
+    def program(x):
+        total = 0
+        for i, item in enumerate(x):
+            total = total + item * {1: 10, 2: 100}.get(i, 1)
+        return total
+
+    assert framework.stage(ag.convert(program), np.ones(3, "f4"))(np.ones(3, "f4")) == 111

@@ -240,3 +240,25 @@ def test_a_divisor_that_cannot_be_zero_is_not_checked():
 
     assert "Assert" not in str(harmonic.get_concrete_function(tf.constant(3)).graph.as_graph_def())
     assert float(harmonic(tf.constant(3))) == pytest.approx(1.5 + 1 / 3 + 1 / 5 + 3)
+
+
+def test_a_counter_under_a_limit_and_a_decay_are_not_checked():
+    @tf.function(autograph=False)
+    @ag.convert
+    def weighted(x, n):
+        i, total = 0, 0.0
+        while i < n:
+            total += x[i] * 0.5**i
+            i += 1
+        return total, i
+
+    arguments = tf.constant([1.0, 2.0, 4.0]), tf.constant(3)
+    assert "Assert" not in str(weighted.get_concrete_function(*arguments).graph.as_graph_def())
+    assert [float(result) for result in weighted(*arguments)] == [3, 3]
+
+
+def test_an_int_does_not_wrap_when_tensorflow_narrows_it():
+    shifted = tf.function(ag.convert(lambda n: 1 << int(n)), autograph=False)
+    assert int(shifted(tf.constant(30))) == 2**30
+    with pytest.raises(tf.errors.InvalidArgumentError, match=r"test_tensorflow.py:\d+: .*does not fit the int32"):
+        shifted(tf.constant(31))

@@ -2,7 +2,7 @@
 
 import functools
 import types
-from typing import Any
+from typing import Any, cast
 
 from autograph.runtime.frameworks.numbers import StagedNumber
 
@@ -14,7 +14,7 @@ class Number(StagedNumber):
 
 
 def number_from(tracer: Any) -> Number:
-    cls, slots = _class_for(type(tracer))
+    cls, slots = _class_for(cast(type, type(tracer)))
     number: Number = object.__new__(cls)
     for slot in slots:
         if hasattr(tracer, slot.__name__):

@@ -125,13 +125,12 @@ class TensorFlowHandler(FrameworkHandler):
     ) -> Arrays:
         invariants = [_invariant(found) for found in types]
         # XLA needs the bound to keep the values that a gradient uses. Elsewhere it would only add a test to each trip.
-        is_compiled = tf.__internal__.get_enclosing_xla_context() is not None
         (final,) = tf.while_loop(
             test,
             lambda arrays: [step(arrays)],
             [initial],
             shape_invariants=[invariants],
-            maximum_iterations=bound() if is_compiled else None,
+            maximum_iterations=bound() if _is_compiled() else None,
         )
         return list(final)
 
@@ -207,6 +206,10 @@ class TensorFlowHandler(FrameworkHandler):
 
         self.cond(holds, list, fail)
 
+    def fail_unless(self, test: Any, message: Message) -> None:
+        if not _is_compiled():  # XLA would drop it, with a warning
+            self.check(test, message)
+
     def call_for_effect(self, function: Callable[[Sequence[Any]], object], arrays: Arrays) -> None:
         def call(*real: Any) -> None:
             function(real)
@@ -252,6 +255,10 @@ class TensorFlowHandler(FrameworkHandler):
 
     def reverse(self, array: Any) -> Any:
         return array[::-1]
+
+
+def _is_compiled() -> bool:
+    return tf.__internal__.get_enclosing_xla_context() is not None
 
 
 def _zeros(shape: Any, dtype: Any) -> Any:

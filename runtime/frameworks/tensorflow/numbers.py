@@ -25,6 +25,7 @@ class Number(StagedNumber, tf.__internal__.types.Tensor):
 
     def __init__(self, tensor: Any, kind: type) -> None:
         self.tensor, self.kind = tensor, kind
+        self.conversions: dict[tuple[Any, Any], Any] = {}  # by graph and dtype: `x[i]` asks twice, and each may check
 
     @property
     def dtype(self) -> Any:
@@ -44,7 +45,9 @@ def _to_tensor(number: Number, dtype: Any = None, name: str | None = None, as_re
     dtype = dtype or number.dtype
     if (kind := kind_of(dtype)) is None or widest_kind(kind, number.kind) is not kind:
         raise TypeError(f"cannot convert a Python {number.kind.__name__} to {dtype.name}")
-    return fitted(number.handler, number, ArrayType(dtype, (), kind))
+    if (key := (tf.compat.v1.get_default_graph(), dtype)) not in number.conversions:
+        number.conversions[key] = fitted(number.handler, number, ArrayType(dtype, (), kind))
+    return number.conversions[key]
 
 
 tf.register_tensor_conversion_function(Number, _to_tensor)
