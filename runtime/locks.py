@@ -2,6 +2,7 @@
 
 import contextlib
 import gc
+import logging  # noqa: F401  # a fork must wait for NO_FORK before it takes this module's lock, so this loads first
 import os
 import sys
 import threading
