@@ -141,11 +141,12 @@ def descend(x, n):
 @isolated
 def test_a_small_thread_stack_serves_to_trace_compile_and_run():
     x, results = np.ones((22, 22)) / 7, []
+    busy, recursive = map(ag.function, (many_temporaries, descend))
 
     def work():
-        results.append(ag.function(many_temporaries)(x, np.int64(3)))
+        results.append(busy(x, np.int64(3)))
         try:
-            ag.function(descend)(x[0], np.int64(-1))
+            recursive(x[0], np.int64(-1))
         except RecursionError:
             results.append("too deep")
 
