@@ -173,8 +173,11 @@ class Buffers(Origins):
                 facts = self._flow_through_operation(node, facts)
 
     def _still_matters(self, fact: _Shares | _Missed, node: Node) -> bool:
-        names = (fact.holder, fact.other) if isinstance(fact, _Shares) else (fact.holder,)
-        return all(self._lifetimes.is_needed(name, node) for name in names)
+        if not self._lifetimes.is_needed(fact.holder, node):
+            return False
+        if isinstance(fact, _Shares):
+            return self._lifetimes.is_needed(fact.other, node)
+        return not (fact.is_whole and fact.buffer in self.mirrors.get(fact.write, ()))
 
     def _flow_through_loop(self, loop: Node, facts: _Facts) -> _Facts:
         self._arriving["repeat", loop] |= self._passed(facts, zip(initial(loop), carried(loop), strict=True))
