@@ -1,7 +1,7 @@
 """Which arrays may share memory, and what each node reads and writes. Every pass asks here."""
 
 import math
-from collections import defaultdict
+from collections import OrderedDict, defaultdict
 from collections.abc import Hashable, Iterable, Iterator
 from typing import NamedTuple
 
@@ -117,14 +117,14 @@ class Aliases:
         self._written = self._all_sites(written)
 
     def _propagate(self, flows: dict[Value, list[Value]]) -> None:
-        pending = list(flows)
+        pending = OrderedDict.fromkeys(flows)  # in program order, so that a chain of receivers is walked once
         while pending:
-            source = pending.pop()
+            source, _ = pending.popitem(last=False)
             sites = self.sites(source)
             for receiver in flows.get(source, ()):
                 if not sites <= self._sites[receiver]:
                     self._sites[receiver] |= sites
-                    pending.append(receiver)
+                    pending[receiver] = None
 
     def _all_sites(self, arrays: Iterable[Value]) -> Sites:
         return frozenset(site for array in arrays for site in self.sites(array))

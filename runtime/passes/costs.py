@@ -11,6 +11,7 @@ from autograph.runtime.passes.kernels import Kernel, Term, kernel_of, walk
 
 TYPICAL_SIZE = 64  # stands for a size or a trip count that is known only at run time
 _OBJECT_WORK = 50
+_POINTS_A_TRIP = 64
 _REAL_BOUND = 1 << 30
 
 
@@ -44,12 +45,22 @@ def most_trips(loop: Node) -> int:
 
 
 def inner_trips(nodes: Iterable[Node]) -> int:
-    """The most trips that the loops among the nodes, and inside them, can make."""
-    return sum(
-        (most_trips(node) if node.op in ("for", "while") else 1) * (1 + inner_trips(inner.nodes))
-        for node in nodes
-        for inner in node.blocks
-    )
+    """The most trips that the loops among the nodes, and inside them, can make. Their kernels count as loops."""
+    total = 0
+    for node in nodes:
+        for inner in node.blocks:
+            if node.op in ("for", "while"):
+                total += most_trips(node) * (1 + inner_trips(inner.nodes) + sum(map(_kernel_trips, inner.walk())))
+            else:
+                total += inner_trips(inner.nodes)
+    return total
+
+
+def _kernel_trips(node: Node) -> int:
+    if node.op == "matmul":
+        sizes = (*node.inputs[0].shape, node.inputs[1].shape[-1])
+        return (INT_MAX if None in sizes else typical(sizes)) // _POINTS_A_TRIP
+    return kernel_of(node).most_points // _POINTS_A_TRIP if node.op == "kernel" else 0
 
 
 @dataclass(frozen=True)

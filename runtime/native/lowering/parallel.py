@@ -1,7 +1,8 @@
 """Runs the trips of an independent `for` loop on several threads, with errors and signals as in sequence.
 
 Each chunk of trips has a record. A worker pauses a chunk after a few milliseconds, so that the caller can check for
-signals between rounds. A single trip that outlasts its fuel is given up, and the caller runs it again by itself.
+signals between rounds. A single trip that outlasts its fuel is given up, and the caller runs it again by itself; or if
+that cannot be done, it ends the round.
 """
 
 import enum
@@ -109,8 +110,9 @@ class ParallelLoop:
         before, again = fn.here(), fn.start(fn.fresh("round"))
         state = [fn.phi(value.type, [(value, before)]) for value in (records, count, NULL)]
         first, width, attendant = state
-        bounds = map(frame.register, self._loop.inputs[:2])
-        emit_parallel(fn, width, [first, attendant, *bounds, *self._captured.flattened()], self._task)
+        bounds, is_overdue = map(frame.register, self._loop.inputs[:2]), fn.alloca(I64)
+        fn.store(as_value(0), is_overdue)
+        emit_parallel(fn, width, [first, attendant, is_overdue, *bounds, *self._captured.flattened()], self._task)
         with fn.loop(0, count) as chunks:
             record = self._record(fn, records, chunks.index)
             status = field(fn, record, _STATUS, I64)
@@ -129,9 +131,10 @@ class ParallelLoop:
 
     def _task(self, fn: Function, chunk: Value, captured: list[Any]) -> None:
         """`attendant` is the caller's context if this runs on the caller's thread and may check for signals."""
-        records, attendant, start, stop, *rest = captured
+        records, attendant, is_overdue, start, stop, *rest = captured
         record, loop, step = self._record(fn, records, chunk), self._loop, self._loop.attrs["step"]
-        with fn.if_(fn.icmp("ne", field(fn, record, _STATUS, I64), _Status.READY)):
+        is_ready = fn.icmp("eq", field(fn, record, _STATUS, I64), _Status.READY)
+        with fn.if_(fn.not_(fn.and_(is_ready, fn.icmp("eq", fn.load(I64, is_overdue), 0)))):
             fn.ret()
         frame = Frame(self._frame.unit, fn, self._frame.analyses, new_context(fn), fn.offset(record, self._details))
         operands, leave = self._captured.rebuilt(iter(rest)), fn.fresh("leave")
@@ -162,6 +165,8 @@ class ParallelLoop:
         end = fn.add(index, span) if step > 0 else fn.sub(index, span)
         totals = self._run_range(frame, loop, index, end, self._totals(fn, record))
         self._save(fn, record, fn.add(trip, 1), totals)
+        with fn.if_(fn.icmp("slt", fn.load(I64, frame.fuel), 0), likely=False):
+            fn.store(as_value(1), is_overdue)
         fn.jump(top)
         if site := frame.land(frame.landing):
             set_field(fn, record, _SITE, site)
