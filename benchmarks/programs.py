@@ -1,5 +1,7 @@
 """Plain NumPy programs that Numba also accepts as written, each with arguments for a size."""
 
+import heapq
+
 import numpy as np
 
 
@@ -86,6 +88,47 @@ def count_inversions(values):
     return count
 
 
+def potentials(positions, charges):
+    result = np.zeros(len(positions))
+    for i in range(len(positions)):
+        for j in range(len(positions)):
+            if i != j:
+                dx, dy = positions[i, 0] - positions[j, 0], positions[i, 1] - positions[j, 1]
+                distance = np.sqrt(dx * dx + dy * dy)
+                result[i] += charges[j] * np.exp(-distance) / distance
+    return result
+
+
+def alignment_score(first, second):
+    score = np.zeros((len(first) + 1, len(second) + 1))
+    for i in range(1, len(first) + 1):
+        for j in range(1, len(second) + 1):
+            matched = score[i - 1, j - 1] + first[i - 1] * second[j - 1]
+            score[i, j] = max(matched, score[i - 1, j] - 0.5, score[i, j - 1] - 0.5)
+    return score[-1, -1]
+
+
+def travel_times(slowness):
+    rows, columns = slowness.shape
+    times, frontier = np.full((rows, columns), np.inf), [(0.0, 0, 0)]
+    while frontier:
+        time, row, column = heapq.heappop(frontier)
+        if time < times[row, column]:
+            times[row, column] = time
+            for r, c in ((row + 1, column), (row - 1, column), (row, column + 1), (row, column - 1)):
+                if 0 <= r < rows and 0 <= c < columns and times[r, c] == np.inf:
+                    heapq.heappush(frontier, (time + slowness[r, c], r, c))
+    return times
+
+
+def distinct_sites(steps):
+    visits, position = {0: 1}, 0
+    for step in steps:
+        position += step
+        visits[position] = visits.get(position, 0) + 1
+    return len(visits)
+
+
 def _hidden_markov(states):
     transition = np.exp(_normal(0, states, states))
     observations = np.random.default_rng(1).integers(0, 6, 2000)
@@ -102,4 +145,8 @@ PROGRAMS = {
     forward_algorithm: (_hidden_markov, 5, 120),
     nearest_neighbours: (lambda n: (_normal(0, n, 3),), 25, 2000),
     count_inversions: (lambda n: (_normal(0, n),), 40, 1500),
+    potentials: (lambda n: (_normal(0, n, 2), _normal(1, n)), 30, 1000),
+    alignment_score: (lambda n: (_normal(0, n), _normal(1, n + 3)), 30, 700),
+    travel_times: (lambda n: (np.abs(_normal(0, n, n)),), 10, 200),
+    distinct_sites: (lambda n: (np.random.default_rng(0).integers(-50, 51, n),), 100, 200_000),
 }

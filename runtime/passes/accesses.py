@@ -57,7 +57,8 @@ def is_unseen(array: Value, node: Node, aliases: Aliases, uses: Uses) -> bool:
 
 
 def may_fail(node: Node) -> bool:
-    return node.op in ("check", "raise") or any(may_fail(each) for block in node.blocks for each in block.nodes)
+    inside = (each for block in node.blocks for each in block.nodes)
+    return node.op in ("check", "raise", "reserve") or any(map(may_fail, inside))
 
 
 def may_guard_an_index(branch: Node, uses: Uses) -> bool:

@@ -1,8 +1,8 @@
 """Runs the trips of an independent `for` loop on several threads, with errors and signals as in sequence.
 
 Each chunk of trips has a record. A worker pauses a chunk after a few milliseconds, so that the caller can check for
-signals between rounds. A single trip that outlasts its fuel is given up, and the caller runs it again by itself; or if
-that cannot be done, it ends the round.
+signals between rounds. A single trip that outlasts its fuel is given up, and the caller runs it again by itself.
+After any long trip, no more chunks are begun in that round.
 """
 
 import enum
@@ -165,7 +165,7 @@ class ParallelLoop:
         end = fn.add(index, span) if step > 0 else fn.sub(index, span)
         totals = self._run_range(frame, loop, index, end, self._totals(fn, record))
         self._save(fn, record, fn.add(trip, 1), totals)
-        with fn.if_(fn.icmp("slt", fn.load(I64, frame.fuel), 0), likely=False):
+        with fn.if_(fn.icmp("slt", fn.load(I64, frame.fuel), _TRIP_FUEL - 4 * _ROUND_FUEL), likely=False):
             fn.store(as_value(1), is_overdue)
         fn.jump(top)
         if site := frame.land(frame.landing):
