@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 import itertools
+import sys
+import traceback
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from autograph.runtime.dispatch import Handler
+from autograph.runtime.state import is_ours
 from autograph.runtime.tracing import (
     boxing,
     control,
@@ -107,6 +110,10 @@ class TracerHandler(Handler):
 
 
 def _remaining(iterator: Any) -> tuple[Any, ...]:
+    """What a plain loop has left when its `break` comes to depend on data."""
+    users_frames = (frame for frame, _ in traceback.walk_stack(sys._getframe()) if not is_ours(frame))
+    if any(value is iterator for frame in users_frames for value in frame.f_locals.values()):
+        refuse("how far this loop advances a variable's iterator depends on data", "loop over a list or a range")
     items = tuple(itertools.islice(iterator, loops.MOST_UNROLLED_TRIPS + 1))
     if len(items) > loops.MOST_UNROLLED_TRIPS:
         refuse(f"this loop would be unrolled more than {len(items) - 1} times", "loop over an array or a range")

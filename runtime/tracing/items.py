@@ -59,7 +59,9 @@ def is_static_key(key: Any) -> bool:
 def position_in(length: Value, key: Any, message: str) -> Value:
     """Checks an index, and makes it non-negative."""
     b, index = builder(), counts.as_index(key)
-    b.check(b.all(b.at_most(b.subtract(0, length), index), b.less(index, length)), IndexError, message, index, length)
+    is_empty = isinstance(length, Const) and length.value == 0
+    is_inside = not is_empty and b.all(b.at_most(b.subtract(0, length), index), b.less(index, length))
+    b.check(is_inside, IndexError, message, index, length)
     is_negative = b.less(index, 0)
     if isinstance(is_negative, Const):
         return b.add(index, length) if is_negative.value else index

@@ -22,6 +22,7 @@ from autograph.runtime.tracing.heap import Variables, cell_value
 from autograph.runtime.tracing.values import UNBOUND, Array, Choice, Staged, as_number, parts
 
 F = TypeVar("F", bound=Callable[..., Any])
+_DEEPEST_BLOCKS = 100
 _ADVICE = "remove `do_not_convert`, so that the whole function is staged"
 
 
@@ -35,7 +36,7 @@ def also_for_plain_code(method: F) -> F:
         statement = _Statement(next((each for each in rest if isinstance(each, State)), State(NO_VARIABLES)))
         operands = [statement.variables if isinstance(each, State) else statement.block(each) for each in rest]
         if rest:
-            _refuse_inside_try()
+            _check_callers()
         return unconverted.traced(lambda: statement.checked(method(handler, first, *operands)))
 
     return cast(F, adapted)
@@ -128,14 +129,18 @@ def _comes_from_raise(error: Exception) -> bool:
     return step is not None and dis.opname[step.tb_frame.f_code.co_code[step.tb_lasti]] == "RAISE_VARARGS"
 
 
-def _refuse_inside_try() -> None:
-    """Python's own `try` and `with` end with the trace, so they would miss what the graph raises."""
+def _check_callers() -> None:
+    """Python's own `try` and `with` would miss what the graph raises, and its recursion on data would never end."""
+    depth = 0
     for frame, _ in traceback.walk_stack(sys._getframe()):
         if frame.f_code is unconverted.call.__code__:
             return
+        if (depth := depth + (frame.f_code is _Statement._run.__code__)) >= _DEEPEST_BLOCKS:
+            refuse(f"tests on data nest over {depth} deep in unconverted code, which may be recursive", _ADVICE)
         if not is_ours(frame) and _has_handlers(frame.f_code):
             refuse(f"{frame.f_code.co_name!r} has both a test on data and a `try` or `with`, unconverted", _ADVICE)
 
 
+@functools.lru_cache(maxsize=256)
 def _has_handlers(code: CodeType) -> bool:
     return any(step.opname == "PUSH_EXC_INFO" for step in dis.get_instructions(code))

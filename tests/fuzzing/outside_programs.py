@@ -165,7 +165,7 @@ class Generator(programs.Generator):
         return super().pick(*chosen, depth=depth)
 
     def box(self, depth):
-        compounds = ("{box}.other", "BOXES[{index}]", "QUEUE[0]", "({box} if {test} else {box})", "Box({integer} % 9)")
+        compounds = ("{box}.other", "BOXES[{index}]", "({box} if {test} else {box})", "Box({integer} % 9)")
         return self.expression(depth + 2, ("o", "BOX", "BOX2", "box"), compounds)
 
     def items(self, depth):
@@ -195,6 +195,7 @@ class Generator(programs.Generator):
             *("push({items}, {integer})", "remember({integer})", "swap_cell({integer})", "checked({box}, {integer})"),
             *("sum(ticks({box}, n))", "int(RNG.integers(5))", "getattr({box}, 'extra', 0)", "descend({box}, n)"),
             *("sum(each.count for each in BOXES)", "(lambda: G + cell)()", "max({items}, key=HOOK)"),
+            "QUEUE[0].bump({integer})",
         )
         return self.expression(depth, ("p", "i", "int(n)", "G", "cell", "2", "o.count", "BOX.count"), compounds)
 
@@ -225,13 +226,8 @@ class Generator(programs.Generator):
             *("p = {table}.pop({key}, 0)", "p = {table}.setdefault({key}, p)", "{table}.update({table})"),
             *("{vector}[{index}] = {real}", "{vector}[:] = {vector}", "RNG.shuffle({vector})", "p = {integer} % 50"),
             *("print({integer}, {items}, {table})", "print({real}, {vector})", "on_host({box}, {items})"),
-            *(
-                "Crate.shared = p",
-                "QUEUE.rotate()",
-                "xs, LIST = {items}, xs",
-                "del {items}[{index}]",
-                "{table}.clear()",
-            ),
+            *("Crate.shared = p", "QUEUE.rotate()", "xs, LIST = {items}, xs", "del {items}[{index}]"),
+            "{table}.clear()",
             depth=0,
         )
 

@@ -5,6 +5,7 @@ import dataclasses
 import enum
 import functools
 import heapq
+import operator
 import statistics
 import types
 import typing
@@ -296,3 +297,18 @@ def test_a_recursion_extends_its_path(agrees):
         return found
 
     agrees(compositions, np.int64(0), np.int64(5))
+
+
+@pytest.mark.parametrize(
+    "program",
+    [
+        lambda j: [][j],
+        lambda j: ()[j],
+        lambda j: ""[j],
+        lambda j: [].pop(j),
+        lambda j: operator.setitem([], j, 1),
+        lambda j: operator.delitem([], j),
+    ],
+)
+def test_an_empty_sequence_has_no_item_at_a_staged_index(agrees, program):
+    agrees(program, np.int64(0), np.int64(-1))

@@ -133,9 +133,28 @@ def catches(x, a):
         return 1
 
 
+def shares_an_iterator(x, a):
+    rest = iter((1, 2, 3))
+    for item in rest:
+        if item > x:
+            break
+    return list(rest)
+
+
+def recurses(x, a):
+    return recurses(x - 1, a) if x > 0 else 0
+
+
 @pytest.mark.parametrize(
     ("function", "cause"),
-    [(appends, "changes 'LOG'"), (may_be_none, "'best' is not"), (shares_an_array, "'out'"), (catches, "a `try`")],
+    [
+        (appends, "changes 'LOG'"),
+        (may_be_none, "'best' is not"),
+        (shares_an_array, "'out'"),
+        (catches, "a `try`"),
+        (recurses, "recursive"),
+        (shares_an_iterator, "iterator"),
+    ],
 )
 def test_what_plain_code_hides_from_the_tracer_is_refused(function, cause):
     with pytest.raises(ag.StagingError, match=rf"test_tracer_handler.py:\d+: .*{cause}"):

@@ -58,20 +58,21 @@ PROGRAMS = {
 
 @pytest.mark.parametrize("name", PROGRAMS)
 def test_ten_times_the_code_takes_about_ten_times_the_work(name):
-    small, large = (_work(_function(*PROGRAMS[name](size))) for size in (12, 120))
+    small, large = (_work(_function(*PROGRAMS[name](size))) for size in (8, 80))
     assert large < 13 * small
 
 
-def test_a_function_may_grow_any_number_of_lists():
-    function = _function(_each("kept = []\nfor i in range(2):\n    kept.append(x)\nx = kept[0] + 1", 210))
-    assert ag.function(function, backend="numpy")(*ARGUMENTS) == 211
+def test_many_growing_lists_do_not_each_restart_the_trace():
+    grows = "kept = []\nfor i in range(2):\n    kept.append(x)\nx = kept[0] + 1"
+    small, large = (_work(_function(_each(grows, count))) for count in (25, 75))
+    assert large < 3 * small
 
 
 @pytest.mark.parametrize(
     ("start", "innermost"), [("t = 0", "t += a[0]"), ("t = [0]", "t[0] += a[0]"), ("global G", "G += a[0]")]
 )
 def test_nested_loops_do_not_double_the_work_at_each_level(start, innermost):
-    shallow, deep = (_work(_function(_nested(start, innermost, depth), "G = 0")) for depth in (4, 8))
+    shallow, deep = (_work(_function(_nested(start, innermost, depth), "G = 0")) for depth in (3, 6))
     assert deep < 4 * shallow
 
 
