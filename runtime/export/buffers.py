@@ -14,12 +14,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from autograph.runtime.export.lifetimes import Lifetimes
 from autograph.runtime.export.refusals import Inexpressible, refusing_at
 from autograph.runtime.graph.dead_code import carried, initial
 from autograph.runtime.graph.ir import Block, Const, Graph, Node, Undefined, Value
 from autograph.runtime.graph.ops import split_view
 from autograph.runtime.passes.aliases import VIEWS, arrays_read, arrays_written, transfers
+from autograph.runtime.passes.lifetimes import Lifetimes
 
 
 class Origins:
@@ -139,7 +139,7 @@ class Buffers(Origins):
         self._arriving: defaultdict[tuple[str, Node], _Facts] = defaultdict(frozenset)
         self._compared: set[Value] = set()
         self.mirrors: defaultdict[Node, set[Value]] = defaultdict(set)
-        self._lifetimes = Lifetimes(graph, self.buffer)
+        self._lifetimes = Lifetimes(graph.body, lambda node: map(self.buffer, node.inputs))
         self._flow(graph.body, frozenset())
         self._writes = {buffer: node for node in graph.body.walk() for buffer in self.written_by(node)}
         self.changed = [param for param in self._params if param in self._writes]
@@ -173,10 +173,13 @@ class Buffers(Origins):
                 facts = self._flow_through_operation(node, facts)
 
     def _still_matters(self, fact: _Shares | _Missed, node: Node) -> bool:
-        if not self._lifetimes.is_needed(fact.holder, node):
+        def is_needed(buffer: Value) -> bool:
+            return buffer in self._params or self._lifetimes.is_needed(buffer, node)
+
+        if not is_needed(fact.holder):
             return False
         if isinstance(fact, _Shares):
-            return self._lifetimes.is_needed(fact.other, node)
+            return is_needed(fact.other)
         return not (fact.is_whole and fact.buffer in self.mirrors.get(fact.write, ()))
 
     def _flow_through_loop(self, loop: Node, facts: _Facts) -> _Facts:

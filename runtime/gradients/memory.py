@@ -5,8 +5,9 @@ which is another name for memory that already had one. That is right as long as 
 and then read under another, which `Memory` finds out by following the names along each path.
 """
 
+import functools
 from collections import defaultdict
-from collections.abc import Container, Iterable, Iterator
+from collections.abc import Callable, Container, Iterable, Iterator
 from typing import NamedTuple
 
 from autograph.runtime.gradients import hosts
@@ -16,6 +17,7 @@ from autograph.runtime.graph.dead_code import carried, initial
 from autograph.runtime.graph.ir import Block, Const, Node, Undefined, Value
 from autograph.runtime.graph.ops import split_view
 from autograph.runtime.passes.aliases import VIEWS, arrays_read, arrays_written, base_of, is_fresh, transfers
+from autograph.runtime.passes.lifetimes import Lifetimes
 
 
 class _Names(NamedTuple):
@@ -24,6 +26,11 @@ class _Names(NamedTuple):
 
     def merged(self, other: "_Names") -> "_Names":
         return _Names(self.shared | other.shared, self.stale | other.stale)
+
+    def of_needed(self, is_needed: Callable[[Value], bool]) -> "_Names":
+        """A name that is done with still counts as the second of a pair: the reverse pass may read it."""
+        shared = frozenset(pair for pair in self.shared if is_needed(pair[0]))
+        return _Names(shared, frozenset(pair for pair in self.stale if is_needed(pair[0])))
 
     def after(self, moves: Iterable[tuple[Value | None, Value]]) -> "_Names":
         """Once each (source, name) has taken effect, all at the same time. `None` is fresh memory."""
@@ -105,6 +112,7 @@ class Memory:
         self.stale_reads: dict[tuple[Value, Node], None] = {}
         self.clobbered: dict[Value, Node] = {}
         self._arriving: dict[tuple[str, Node], _Names] = {}
+        self._lifetimes = Lifetimes(region.body, lambda node: map(self.base, operands_of(node)))
         known = None
         while targets and known != self._arriving:
             known = dict(self._arriving)
@@ -139,6 +147,7 @@ class Memory:
 
     def _follow(self, block: Block, names: _Names) -> None:
         for node in block.nodes:
+            names = names.of_needed(functools.partial(self._lifetimes.is_needed, at=node))
             if node.op in ("exit", "repeat"):
                 self._arrive(node.op, node.attrs["target"], self._moved(names, transfers(node)))
             elif node.op in ("for", "while"):
