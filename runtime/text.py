@@ -31,7 +31,7 @@ def field(value: Any, conversion: str = "", spec: Any = "") -> Any:
     """`f"{value!conversion:spec}"`. Each is formatted on its own, because the next may change what it shows."""
     try:
         if (type(value) in FLAT_TYPES and type(spec) is str) or not has_handlers():
-            return format(_CONVERSIONS[conversion](value) if conversion else value, spec)
+            return format(_CONVERSIONS[conversion](value) if conversion else value, spec)  # without a frame of ours
         return _formatted(_field, value, conversion, spec)
     except BaseException as error:
         drop_own_frame(error)
@@ -73,7 +73,7 @@ def formatting(callee: Any) -> Any:
         return callee
     if type(callee) is BuiltinMethodType and type(callee.__self__) is str:
         return functools.partial(_join if callee.__name__ == "join" else _formatted, callee)
-    is_builtin = callee is str or callee is repr or callee is ascii or callee is format
+    is_builtin = any(callee is builtin for builtin in (str, repr, ascii, format, str.format))
     return functools.partial(_formatted, callee) if is_builtin else callee
 
 

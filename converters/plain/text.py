@@ -9,7 +9,7 @@ from autograph.converters.plain.rewriter import PlainRewriter
 
 def convert_f_string(rewriter: PlainRewriter, node: Node) -> Node:
     if all(type(value) is gast.Constant for value in node.values):
-        return nodes.constant("".join(value.value for value in node.values))
+        return node
     pieces = rewriter.visit_all(node.values)
     return pieces[0] if len(pieces) == 1 else RuntimeCall("joined", *pieces)
 
