@@ -29,7 +29,7 @@ _KINDS = {jnp.bool_: bool, jnp.integer: int, jnp.floating: float, jnp.complexflo
 class JaxHandler(FrameworkHandler):
     name = "JAX"
     array_classes = (jax.core.Tracer,)
-    wider_integer_advice = "set `jax_enable_x64`, use a float, or use an array such as `jnp.int32(0)` if it should wrap"
+    wider_integer_advice = "use a float, an array such as `jnp.int32(0)` to wrap, or `jax_enable_x64` for 64 bits"
     has_scan = True
 
     def array_type(self, value: Any) -> ArrayType | None:
