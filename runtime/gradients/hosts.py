@@ -15,9 +15,15 @@ from autograph.runtime.python_ops import container_methods
 from autograph.runtime.tracing import boxing, classes, host, values
 from autograph.runtime.tracing.context import current
 
+
+def same_object(real: Any) -> Any:
+    """Hides that an object is a boxed number, so that no pass keeps the number and boxes it anew."""
+    return real
+
+
 _CONTAINERS = (list, tuple, dict, collections.deque, collections.OrderedDict, collections.defaultdict)
 _MOVERS = (
-    *(*_CONTAINERS, iter, next, reversed, setattr, object.__setattr__),
+    *(*_CONTAINERS, iter, next, reversed, setattr, object.__setattr__, same_object),
     *(operator.getitem, operator.setitem, operator.delitem, operator.mul),
     *(heapq.heappush, heapq.heappop, heapq.heappushpop, heapq.heapreplace),
     *(boxing.make_record, classes.blank_instance, values.assemble, container_methods._sort_by),

@@ -56,9 +56,11 @@ def route_through_pile(region: Region, activity: Activity, unboxes: Sequence[Nod
     pile.push(b, scalar(0, pile.dtype))
     for node in region.nodes:
         if node.op == "box" and activity.is_active(node.inputs[0]) and activity.is_useful(node.outputs[0]):
-            b = region.builder_at(region.after(node), node.location)
+            b, real = region.builder_at(region.after(node), node.location), node.outputs[0]
+            if not node.inputs[0].is_array:
+                region.redefine(node, lambda b, number: b.host(hosts.same_object, number))
             offset = pile.push(b, b.cast(node.inputs[0], pile.dtype))
-            b.host(_note, ledger, node.outputs[0], b.emit("box", offset, python=True))
+            b.host(_note, ledger, real, b.emit("box", offset, python=True))
         elif node.op == "host" and hosts.joins(node) and activity.is_useful(node.outputs[0]):
             b = region.builder_at(region.after(node), node.location)
             b.host(_note_joined, ledger, node.outputs[0], *node.inputs, keywords=node.attrs.get("keywords", ()))

@@ -151,3 +151,13 @@ def test_write_to_a_member_of_a_real_list_is_refused():
 
     with pytest.raises(ag.StagingError, match="held by a Python object"):
         ag.grad(rows, backend="numpy")(X)
+
+
+def test_a_list_of_numbers_that_native_code_could_keep_unboxed(check):
+    def program(s):
+        xs = [s]
+        for i in range(1, 3):
+            xs.append(s * xs[i - 1])
+        return xs[-1]
+
+    check(program, np.float64(2), backends=["numpy", "native"])
