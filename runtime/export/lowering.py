@@ -14,7 +14,7 @@ from autograph.runtime.export.operations import ERROR, LAST_IDENTITY, Operations
 from autograph.runtime.export.refusals import Inexpressible, refusing_at
 from autograph.runtime.export.target import Target, Tensor
 from autograph.runtime.graph.dead_code import carried, initial, receivers
-from autograph.runtime.graph.ir import Block, Graph, Node, Value
+from autograph.runtime.graph.ir import Block, Graph, Node, Undefined, Value
 from autograph.runtime.passes.aliases import transfers
 
 _JUMP = Register("the number of the jump under way, or 0")
@@ -134,7 +134,7 @@ class _Lowering(Operations):
         for value, receiver in moves:
             if self.buffers.origin(receiver) is receiver:
                 self.type_of(receiver)
-                passed[receiver] = self.read(value)
+                passed[receiver] = self.placeholder(receiver) if isinstance(value, Undefined) else self.read(value)
                 if receiver in self.buffers.identified:
                     known = self.state.get(identity(self.buffers.origin(value)))
                     passed[identity(receiver)] = known or self.new_identity()

@@ -121,3 +121,18 @@ def test_following_aliases_takes_work_in_proportion_to_the_program(on_onnx, monk
         counts.append(0)
         on_onnx.check(swaps(tuple(range(length))), (np.array([9.0, 1.0]), np.array([2.0, 3.0])))
     assert 0 < counts[1] < 8 * counts[0]
+
+
+def test_a_gradient_whose_tape_is_made_on_one_path_only(on_onnx):
+    def program(x):
+        if x[0] > 0:
+            if x[1] > 0:
+                return x.sum()
+            for _ in range(1, len(x)):
+                x = (x[:, None] * np.sin(x)).min(axis=1)
+        return x @ x
+
+    gradient = ag.grad(program, backend="numpy")
+    run = on_onnx.load(ag.to_onnx(gradient.get_concrete_function(np.zeros(3))))
+    for x in np.array([[1.0, 2.0, 3.0], [1.0, -2.0, 3.0], [-1.0, 2.0, 3.0]]):
+        np.testing.assert_allclose(run(x)["output_0"], gradient(x))
