@@ -77,10 +77,19 @@ class Costs:
     def is_small(self, array: Value) -> bool:
         return None not in array.shape and typical(array.shape) * array.dtype.itemsize <= self.register_bytes
 
+    def _of_call(self, name: str, last: Value | Term) -> int:
+        """A constant may turn a division into a shift, or a power into a few products."""
+        if isinstance(last, Const) and not last.is_array:
+            if name in ("floor_divide", "remainder") and last.dtype.kind in "iu" and last.value.bit_count() == 1:
+                return 1
+            if name == "power" and last.value in (1, 2, 3, 4):
+                return 2 * self.of_map("multiply", last.dtype)
+        return self.of_map(name, last.dtype)
+
     def arithmetic(self, terms: Iterable[Term]) -> int:
         """For one full vector. An indirect read is made a lane at a time."""
         return sum(
-            self.of_map(term.name, term.operands[-1].dtype) if term.op == "map" else 8
+            self._of_call(term.name, term.operands[-1].value or term.operands[-1]) if term.op == "map" else 8
             for term in terms
             if term.operands
         )
@@ -100,7 +109,7 @@ class Costs:
             left, right = node.inputs
             return 4 + typical((*left.shape, right.shape[-1])) * left.dtype.itemsize // self.vector_bytes
         if node.op == "map":
-            return self.of_map(node.attrs["name"], node.inputs[-1].dtype)
+            return self._of_call(node.attrs["name"], node.inputs[-1])
         if node.op in ("for", "while"):
             trips = trip_count(node)
             return (_likely(TYPICAL_SIZE, most_trips(node)) if trips is None else trips) * self.of_block(node.blocks[0])

@@ -8,6 +8,7 @@ from autograph.runtime.graph.affine import Sum
 from autograph.runtime.graph.builder import Builder, Operand, as_value, scalar
 from autograph.runtime.graph.ir import Block, Const, Graph, Node, Value, next_serial
 from autograph.runtime.graph.ops import OPS, Effect, Shaped
+from autograph.runtime.graph.rewrite import Rewriter
 from autograph.runtime.graph.types import INT, ArrayType
 
 
@@ -72,6 +73,17 @@ class Editor:
             output.dims = tuple(as_value(size if known is None else known) for size, known in dims)
             shape = tuple(size.value if isinstance(size, Const) else None for size in output.dims)
             output.type = ArrayType(output.dtype, shape)
+
+
+class Copier(Rewriter):
+    """Copies some of an `Editor`'s nodes. What is defined outside them keeps its meaning."""
+
+    def __init__(self, builder: Builder, outside: dict[Value, Value]) -> None:
+        super().__init__(builder)
+        self._outside = outside
+
+    def __getitem__(self, value: Value) -> Value:
+        return self.values.get(value) or self._outside.get(value, value)
 
 
 def substitute(block: Block, replaced: dict[Value, Value]) -> None:

@@ -2,15 +2,13 @@
 
 from collections.abc import Sequence
 
-from autograph.runtime.graph.builder import Builder
 from autograph.runtime.graph.dead_code import carried
 from autograph.runtime.graph.ir import Block, Graph, Node, Value
-from autograph.runtime.graph.rewrite import Rewriter
 from autograph.runtime.passes.accesses import Access, accesses
 from autograph.runtime.passes.aliases import Aliases
 from autograph.runtime.passes.costs import most_trips, trip_count
 from autograph.runtime.passes.density import Density
-from autograph.runtime.passes.editor import Editor, counted_loop, is_pure
+from autograph.runtime.passes.editor import Copier, Editor, counted_loop, is_pure
 from autograph.runtime.passes.uses import Uses
 
 _ROWS = 4
@@ -76,17 +74,6 @@ def _distance(write: Access, other: Access, counters: list[Value], outer: Node, 
     return tuple(map(steps.__getitem__, counters)) if steps.keys() == set(counters) else None
 
 
-class _Row(Rewriter):
-    """Copies nodes for one row. What is defined outside them keeps its meaning."""
-
-    def __init__(self, builder: Builder, outside: dict[Value, Value]) -> None:
-        super().__init__(builder)
-        self._outside = outside
-
-    def __getitem__(self, value: Value) -> Value:
-        return self.values.get(value) or self._outside.get(value, value)
-
-
 class _Jamming(Editor):
     def __init__(self, graph: Graph, nests: dict[Node, Node]) -> None:
         super().__init__(graph)
@@ -103,7 +90,7 @@ class _Jamming(Editor):
 
     def _rows(self, outer: Node, first: Value) -> list[Value]:
         b, inner = self.builder, self._nests[outer]
-        rows = [_Row(b, self.replaced) for _ in range(_ROWS)]
+        rows = [Copier(b, self.replaced) for _ in range(_ROWS)]
 
         def copy(block: Block, nodes: Sequence[Node], indices: Sequence[Value]) -> list[Value]:
             for row, index in zip(rows, indices, strict=True):

@@ -184,17 +184,11 @@ class _Planner:
         trips = trip_count(loop)
         return min(TYPICAL_SIZE, most_trips(loop)) if trips is None else trips
 
-    def _of_map(self, node: Node) -> int:
-        divisor = node.inputs[-1]
-        is_shift = isinstance(divisor, Const) and divisor.dtype.kind in "iu" and divisor.value.bit_count() == 1
-        is_square = node.attrs["name"] == "power" and isinstance(divisor, Const) and divisor.value == 2
-        return 1 if is_shift or is_square else self._costs.of_node(node)
-
     def _alone(self, node: Node) -> float:
         """For one trip. Arithmetic on floats mostly waits on its latency."""
         if node.op == "map":
             is_whole = node.inputs[-1].dtype.kind in "biu"
-            return min(self._of_map(node), 6) * 0.5 if is_whole else self._of_map(node) * 1.2
+            return min(self._costs.of_node(node), 6) * 0.5 if is_whole else self._costs.of_node(node) * 1.2
         if not node.blocks:
             return 0.5 * (node.op != "poll")
         sides = [sum(map(self._alone, block.nodes)) for block in node.blocks if not _raises(block, self._uses)]
@@ -218,7 +212,7 @@ class _Planner:
             if any(node in loads for loads in plan.steady_loads.values()):
                 return 0
             return _REGISTERS if last == 1 and set(leading) <= {0} else _GATHER_CYCLES * plan.width
-        return 0.6 * _REGISTERS * self._of_map(node) if node.op == "map" else 0.5 * (node.op != "poll")
+        return 0.6 * _REGISTERS * self._costs.of_node(node) if node.op == "map" else 0.5 * (node.op != "poll")
 
     def _diverges(self, loop: Node) -> bool:
         if loop.op == "while" or self._uses.leaves(loop):

@@ -16,7 +16,7 @@ from autograph.runtime.passes.views import Move, is_constant, offsets_and_moves,
 
 _LEAST_BYTES = 1 << 20  # a smaller matrix stays in the cache anyway
 _BLOCK_BYTES = 320 << 10
-_MOST_COLUMNS = 16  # of the other operands: a wider product waits on arithmetic, not on memory
+_MOST_COLUMNS = 4  # of the other operands: a wider product waits on arithmetic, not on memory
 _LEAST_CHUNKS, _MOST_CHUNKS = 4, 32
 _PARTIAL_BYTES = 1 << 20
 

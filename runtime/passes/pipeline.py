@@ -25,6 +25,8 @@ from autograph.runtime.passes.rows import Rows, is_large
 from autograph.runtime.passes.scalar_loops import vectorise_scalar_loops
 from autograph.runtime.passes.selects import select_short_branches
 from autograph.runtime.passes.sharing import Sharing
+from autograph.runtime.passes.unrolling import unroll_tiny_loops
+from autograph.runtime.passes.usual_indices import branch_on_usual_indices
 
 
 def _tidy(graph: Graph) -> None:
@@ -42,6 +44,8 @@ def optimise(graph: Graph, costs: Costs) -> None:
         Masks(graph).run()
     simplify_overflow_checks(graph)
     remove_dead_code(graph)  # a dead use would keep an array from fusing
+    if unroll_tiny_loops(graph):
+        _tidy(graph)
     if pair_products(graph):
         remove_dead_code(graph)
     if select_short_branches(graph, costs):
@@ -67,3 +71,4 @@ def optimise(graph: Graph, costs: Costs) -> None:
         independence = Independence(graph, costs)
         independence.run()
         plan_lookahead(graph, costs, independence)
+    branch_on_usual_indices(graph.body)

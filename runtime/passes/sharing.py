@@ -3,10 +3,14 @@
 from collections.abc import Hashable
 from typing import NamedTuple
 
+from autograph.runtime.graph import affine
+from autograph.runtime.graph.affine import as_sum
 from autograph.runtime.graph.builder import identity_of
-from autograph.runtime.graph.ir import Block, Graph, Node, Value
+from autograph.runtime.graph.dead_code import carried, initial
+from autograph.runtime.graph.ir import Block, Graph, Node, Undefined, Value
 from autograph.runtime.passes.aliases import FRESH, Aliases, Changes, arrays_read
 from autograph.runtime.passes.editor import Editor, is_pure
+from autograph.runtime.passes.monotony import directions
 from autograph.runtime.passes.views import Move, are_equal, is_constant, offsets_and_moves
 
 _MOST_REMEMBERED = 128  # each write looks at them all
@@ -22,8 +26,13 @@ class Sharing(Editor):
         super().__init__(graph)
         self._aliases = Aliases(graph)
         self._known: dict[Hashable, _Known] = {}
+        self._directions = directions(graph)
+        self._firsts: dict[Value, Value] = {}
 
     def edit(self, block: Block) -> None:
+        for param in filter(self._firsts.__contains__, block.params):
+            travelled = as_sum(block, param).plus(as_sum(block, self._firsts[param]), -1)
+            affine.assume_non_negative(block, travelled.times(self._directions[param]))
         # An array from an outer block would have to wait in memory, where computing it again might fuse.
         outer = self._known
         self._known = {key: known for key, known in outer.items() if not known.value.is_array}
@@ -37,6 +46,11 @@ class Sharing(Editor):
         if node.op == "view":
             _, moves = offsets_and_moves(node)
             node.inputs[len(node.inputs) - len(moves) :] = map(_plain_step, moves)
+        if node.op in ("for", "while"):
+            pairs = zip(carried(node), initial(node), strict=True)
+            self._firsts |= {
+                p: first for p, first in pairs if p in self._directions and not isinstance(first, Undefined)
+            }
         self._forget(self._aliases.changes(node))
         if self._is_shareable(node):
             key = (node.op, *map(identity_of, node.inputs), *node.attrs.items())

@@ -171,3 +171,55 @@ def looks_ahead(table):
 def test_rows_of_a_recurrence_run_side_by_side_where_they_may(optimised_nodes, function, args, rows):
     assert_exact(function, *args)
     assert max(node.attrs["step"] for node in optimised_nodes if node.op == "for") == rows
+
+
+def test_an_index_that_only_falls_needs_no_upper_check(optimised_nodes):
+    def insertion_sort(a):
+        for i in range(1, len(a)):
+            key, j = a[i], i
+            while j > 0 and a[j - 1] > key:
+                a[j] = a[j - 1]
+                j -= 1
+            a[j] = key
+
+    assert_exact(insertion_sort, RANDOM.normal(size=40))
+    inner = next(node for node in optimised_nodes if node.op == "while")
+    assert not any(node.op == "check" for node in inner.blocks[0].walk())
+
+
+@pytest.mark.parametrize("step", [1, -1, -30])
+def test_an_index_that_may_turn_back_is_still_checked(step):
+    def walk(a, step):
+        position, total = 0, 0.0
+        for turn in range(len(a) - 1):
+            if position < len(a):
+                total += a[position]
+            if turn < 3:
+                position += step
+                continue
+            if step < 0:
+                break
+            position += 1
+        return total
+
+    assert_exact(walk, np.arange(20.0), np.int64(step))
+
+
+@pytest.mark.parametrize("columns", [3, 2])
+def test_tiny_loops_are_written_out(optimised_nodes, columns):
+    def lengths(points, out):
+        for i in range(len(points)):
+            for axis in range(3):
+                out[i] += points[i, axis] * points[i, axis]
+
+    assert_exact(lengths, RANDOM.normal(size=(50, columns)), np.zeros(50))
+    assert sum(node.op == "for" for node in optimised_nodes) <= 1
+
+
+@pytest.mark.parametrize("last", [-10, -11, 9, 10, -(2**63)])
+def test_indices_from_data_wrap_and_are_checked(last):
+    def mark(marks, positions):
+        for position in positions:
+            marks[position] += 1
+
+    assert_exact(mark, np.zeros(10), np.array([0, -1, 3, last, 2]))

@@ -104,7 +104,8 @@ class Control:
         fn, frame, target = self.fn, self.frame, self._open("exit", node)
         labels, may_lack_gil = (fn.fresh("then"), fn.fresh("else")), frame.may_lack_gil
         raises = [block.nodes[-1].op in ("raise", "unreachable") for block in node.blocks]
-        fn.branch(frame.register(node.inputs[0]), *labels, likely=raises[1] if raises[0] != raises[1] else None)
+        likely = node.attrs.get("likely", raises[1] if raises[0] != raises[1] else None)
+        fn.branch(frame.register(node.inputs[0]), *labels, likely=likely)
         for label, block in zip(labels, node.blocks, strict=True):
             fn.start(label)
             frame.may_lack_gil = may_lack_gil

@@ -45,7 +45,7 @@ class Analyses:
         self.placement = Placement(graph, self.uses, unit.costs, _STACK_BYTES[is_entry], is_entry)
         self.zero_fills = zero_fills(self.uses)
         self.wants_zeros = {array.node for arrays in self.zero_fills.values() for array in arrays}
-        self.polls = Polls(unit.costs)
+        self.polls = Polls(unit.costs, self.uses)
         self.cycles = self.polls.scan(graph.body, [])
         self.detail_bytes = DETAIL_BYTES * max((len(n.inputs) for n in self.uses.start if n.op == "check"), default=1)
         self._disturbances = [0]

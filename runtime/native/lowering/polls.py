@@ -3,12 +3,14 @@
 from dataclasses import dataclass, field
 
 from autograph.runtime.graph.ir import Block, Const, Node
-from autograph.runtime.passes.costs import Costs, most_trips
+from autograph.runtime.passes.costs import Costs, most_trips, trip_count
 from autograph.runtime.passes.kernels import kernel_of
+from autograph.runtime.passes.uses import Uses
 
 FIRST_FUEL = 1 << 18  # the GIL is kept this long, so that a short call never pays for it
 FUEL = 1 << 26  # tens of milliseconds: taking the GIL back may wait for 5
 _SHORT_LOOP_CYCLES = 1 << 24
+_OVERCHARGED_CYCLES = 1 << 14  # the most that is charged for a loop that may well end sooner
 _FEW_POINTS = 1 << 12
 
 
@@ -23,6 +25,7 @@ def has_open_size(node: Node) -> bool:
 @dataclass
 class Polls:
     costs: Costs
+    uses: Uses
     charges: dict[Node, int] = field(default_factory=dict)
     """A poll that is not here is skipped: its loop ends soon, and is charged to the one around it."""
     follows_host: set[Node] = field(default_factory=set)
@@ -51,7 +54,9 @@ class Polls:
         polls = [node for node in found if node.op == "poll"]
         if any(node.op == "host" for node in found):
             self.follows_host.update(polls)
-        elif len(polls) == len(found) and (total := most_trips(loop) * cycles) <= _SHORT_LOOP_CYCLES:
-            return total
+        elif len(polls) == len(found):
+            is_exact = trip_count(loop) is not None and not self.uses.leaves(loop)
+            if (total := most_trips(loop) * cycles) <= (_SHORT_LOOP_CYCLES if is_exact else _OVERCHARGED_CYCLES):
+                return total
         self.charges.update(dict.fromkeys(polls, min(cycles, FUEL)))
         return cycles
