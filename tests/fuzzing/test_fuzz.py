@@ -4,6 +4,7 @@ import fuzz
 import pytest
 
 from autograph.runtime.graph import affine, ops
+from autograph.runtime.passes import recurrences
 
 
 @pytest.mark.parametrize("seed", range(25))
@@ -14,6 +15,17 @@ def test_a_random_program_agrees_with_python(seed):
 @pytest.mark.parametrize("seed", range(8))
 def test_a_random_program_leaves_outside_state_as_python_does(seed):
     assert fuzz.report(seed, {"numpy": fuzz.SUBJECTS["numpy"]}, fuzz.FAMILIES["outside"]) is None
+
+
+@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("family", ["nests", "containers"])
+def test_what_the_loop_passes_rewrite_agrees_with_python(family, seed):
+    assert fuzz.report(seed, {"native": fuzz.SUBJECTS["native"]}, fuzz.FAMILIES[family]) is None
+
+
+def test_a_fault_planted_in_a_pass_is_found(monkeypatch):
+    monkeypatch.setattr(recurrences._Search, "_meets", lambda self, loop, store, load, trips_later: trips_later == 1)
+    assert any(fuzz.report(seed, {"native": fuzz.SUBJECTS["native"]}, fuzz.FAMILIES["nests"]) for seed in range(30))
 
 
 def _loses_a_bounds_check(monkeypatch):
