@@ -139,6 +139,9 @@ class Rewriter(abc.ABC):
         number = self._uses[stem] = self._uses.get(stem, -1) + 1
         return self.namer.nth(stem, number)
 
+    def release(self, *temporaries: str) -> None:
+        self.emit(gast.Delete([gast.Name(name, gast.Del(), None, None) for name in temporaries]))
+
     def define_block(self, stem: str, body: list[Node], assigned: set[str], parameters: Sequence[str] = ()) -> Node:
         """Emits a nested function with a converted body, and returns its name."""
         name = self.temporary(stem)
@@ -157,6 +160,8 @@ class Rewriter(abc.ABC):
         def write() -> None:
             if target:
                 self.assign(target, nodes.load(parameters[0]))
+                if getattr(target, "id", None) in (None, *self.scope.effects_of_all(statements).assigned):
+                    self.release(*parameters)  # or it would keep alive what the user's variables let go
             self.emit_all(statements)
 
         was_in_block, self.function.in_block = self.function.in_block, True

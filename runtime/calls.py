@@ -16,7 +16,7 @@ from autograph.runtime.dispatch import (
     has_handlers,
     leaves,
 )
-from autograph.runtime.own_frames import drop_own_frame
+from autograph.runtime.own_frames import drop_own_frame, drop_own_frames
 from autograph.runtime.text import FLAT_TYPES, refuse_traced_text
 
 _REDUCERS = (all, any, max, min, sorted, sum)
@@ -63,7 +63,8 @@ def _overload(builtin: Callable[..., Any]) -> Callable[..., Any]:
                     return _by_score(builtin, args, kwargs)
             return builtin(*args, **kwargs)
         except BaseException as error:
-            drop_own_frame(error)
+            args = operands = arg = ()  # the error may keep this frame, and a generator is to close now
+            drop_own_frames(error)
             raise
 
     return overloaded

@@ -1,4 +1,7 @@
-"""The conditional and logical expressions that converted code calls. An operand that may not run is a block."""
+"""The conditional and logical expressions that converted code calls. An operand that may not run is a block.
+
+As in Python, a test is let go before the next operand runs.
+"""
 
 from typing import Any
 
@@ -10,7 +13,11 @@ from autograph.runtime.state import NO_VARIABLES, Block, State, Variables
 def if_exp(test: Any, body: Block, orelse: Block, variables: Variables = NO_VARIABLES) -> Any:
     try:
         if type(test) in PLAIN_TYPES or (handler := handler_of(test)) is None:
-            return body() if test else orelse()
+            if test:
+                del test
+                return body()
+            del test
+            return orelse()
         return handler.if_exp(test, body, orelse, State(variables, body, orelse))
     except BaseException as error:
         drop_own_frame(error)
@@ -20,7 +27,10 @@ def if_exp(test: Any, body: Block, orelse: Block, variables: Variables = NO_VARI
 def and_(left: Any, right: Block, variables: Variables = NO_VARIABLES) -> Any:
     try:
         if type(left) in PLAIN_TYPES or (handler := handler_of(left)) is None:
-            return left and right()
+            if not left:
+                return left
+            del left
+            return right()
         return handler.and_(left, right, State(variables, right))
     except BaseException as error:
         drop_own_frame(error)
@@ -30,7 +40,10 @@ def and_(left: Any, right: Block, variables: Variables = NO_VARIABLES) -> Any:
 def or_(left: Any, right: Block, variables: Variables = NO_VARIABLES) -> Any:
     try:
         if type(left) in PLAIN_TYPES or (handler := handler_of(left)) is None:
-            return left or right()
+            if left:
+                return left
+            del left
+            return right()
         return handler.or_(left, right, State(variables, right))
     except BaseException as error:
         drop_own_frame(error)
@@ -41,7 +54,10 @@ def both(left: Any, right: Block, variables: Variables = NO_VARIABLES) -> Any:
     """`and` where only the truth of the result is used: `left` is tested once, and operands need not be alike."""
     try:
         if type(left) in PLAIN_TYPES or (handler := handler_of(left)) is None:
-            return right() if left else False
+            if not left:
+                return False
+            del left
+            return right()
         return handler.and_(handler.truth(left), _truth_of(right), State(variables, right))
     except BaseException as error:
         drop_own_frame(error)
@@ -52,7 +68,10 @@ def either(left: Any, right: Block, variables: Variables = NO_VARIABLES) -> Any:
     """What `both` is to `and`, for `or`."""
     try:
         if type(left) in PLAIN_TYPES or (handler := handler_of(left)) is None:
-            return True if left else right()
+            if left:
+                return True
+            del left
+            return right()
         return handler.or_(handler.truth(left), _truth_of(right), State(variables, right))
     except BaseException as error:
         drop_own_frame(error)

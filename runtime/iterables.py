@@ -47,6 +47,7 @@ def _iterate(builtin: Any, resolve: Callable[[Any], Any], /, *args: Any, **kwarg
             function = functools.partial(_item_passes, function)
         return builtin(function, *map(items_of, args[1:]), **kwargs)
     except BaseException as error:
+        del args  # the error may keep this frame, and a generator is to close now
         drop_own_frame(error)
         raise
 

@@ -1,4 +1,8 @@
-"""The statements that converted code calls: Python's own on plain values, and a handler's on staged ones."""
+"""The statements that converted code calls: Python's own on plain values, and a handler's on staged ones.
+
+Each lets go of the user's objects when Python would, since that is when a generator closes and `__del__` runs. An
+exception keeps our frames and their variables, through the `f_back` of a block's.
+"""
 
 import functools
 import operator
@@ -46,6 +50,7 @@ def if_chain(
                 return _nothing
             if value:
                 return body
+            del value
         return orelse or _nothing
     except BaseException as error:
         drop_own_frame(error)
@@ -79,6 +84,7 @@ def while_stmt(
                     return
                 if not go:
                     return
+                del go
             body()
     except BaseException as error:
         drop_own_frame(error)
@@ -94,16 +100,20 @@ def for_stmt(
 ) -> None:
     """A `for` loop. `body` assigns its argument to the loop's target, and `stopped` is as for `while_stmt`."""
     try:
-        if type(iterable) not in PLAIN_TYPES and (handler := handler_of(iterable)) is not None:
-            handler.for_stmt(iterable, body, stopped, State(variables, body, stopped))
-        elif stopped is None:
+        is_plain = type(iterable) in PLAIN_TYPES
+        if is_plain and stopped is None:
             for item in iterable:
                 body(item)
+        elif not is_plain and (handler := handler_of(iterable)) is not None:
+            handler.for_stmt(iterable, body, stopped, State(variables, body, stopped))
+        elif stopped is None:
+            for item in (iterable, iterable := None)[0]:  # hands the value over, and keeps no reference
+                body((item, item := None)[0])
         else:
-            iterator = iter(iterable)
+            iterator = iter(iterable if is_plain else (iterable, iterable := None)[0])
             # `for` would call `__iter__` on the iterator as well, which it need not have.
             while (item := next(iterator, _nothing)) is not _nothing:
-                body(item)
+                body(item if is_plain else (item, item := None)[0])
                 if (stop := stopped()) is False:
                     continue
                 if (handler := handler_of(stop)) is not None:
@@ -112,6 +122,7 @@ def for_stmt(
                 if stop:
                     return
     except BaseException as error:
+        iterable = iterator = item = None  # type: ignore[assignment]
         drop_own_frame(error)
         raise
 
@@ -127,6 +138,7 @@ def assert_stmt(test: Any, message: Block | None = None) -> None:
         if type(test) not in PLAIN_TYPES and (handler := handler_of(test)) is not None:
             handler.assert_stmt(test, message)
         elif not test:
+            del test
             raise AssertionError() if message is None else raised(AssertionError(message()))
     except BaseException as error:
         drop_own_frame(error)
