@@ -16,14 +16,14 @@ from autograph.runtime.tracing import boxing, classes, host, values
 from autograph.runtime.tracing.context import current
 
 
-def same_object(real: Any) -> Any:
-    """Hides that an object is a boxed number, so that no pass keeps the number and boxes it anew."""
-    return real
+def own_object(number: Any) -> Any:
+    """The number under an identity that nothing shares. As a host call, it also keeps passes from boxing it anew."""
+    return -operator.neg(number)
 
 
 _CONTAINERS = (list, tuple, dict, collections.deque, collections.OrderedDict, collections.defaultdict)
 _MOVERS = (
-    *(*_CONTAINERS, iter, next, reversed, setattr, object.__setattr__, same_object),
+    *(*_CONTAINERS, iter, next, reversed, setattr, object.__setattr__, own_object),
     *(operator.getitem, operator.setitem, operator.delitem, operator.mul),
     *(heapq.heappush, heapq.heappop, heapq.heappushpop, heapq.heapreplace),
     *(boxing.make_record, classes.blank_instance, values.assemble, container_methods._sort_by),
@@ -49,6 +49,10 @@ def only_moves(node: Node) -> bool:
 def joins(node: Node) -> bool:
     """Whether each element of its result is a copy of one in its first argument, a sequence."""
     return node.attrs.get("reason") is None and _is_among(node, _JOINERS)
+
+
+def gives_own_object(node: Node) -> bool:
+    return _function(node) is own_object
 
 
 def may_write(node: Node) -> bool:

@@ -33,6 +33,10 @@ def _note(ledger: Ledger, real: Any, offset: int) -> None:
     ledger[id(real)] = real, np.arange(offset, offset + real.size).reshape(real.shape) if np.ndim(real) else offset
 
 
+def _note_copy(ledger: Ledger, copy: Any, real: Any) -> None:
+    ledger[id(copy)] = copy, _positions(ledger, real)
+
+
 def _note_joined(ledger: Ledger, real: Any, join: Callable[..., Any], members: Any, *args: Any, **kwargs: Any) -> None:
     kwargs.pop("dtype", None)
     positions = join(_positions(ledger, members), *(() if join is np.array else args), **kwargs)
@@ -58,9 +62,12 @@ def route_through_pile(region: Region, activity: Activity, unboxes: Sequence[Nod
         if node.op == "box" and activity.is_active(node.inputs[0]) and activity.is_useful(node.outputs[0]):
             b, real = region.builder_at(region.after(node), node.location), node.outputs[0]
             if not node.inputs[0].is_array:
-                region.redefine(node, lambda b, number: b.host(hosts.same_object, number))
+                region.redefine(node, lambda b, number: b.host(hosts.own_object, number))
             offset = pile.push(b, b.cast(node.inputs[0], pile.dtype))
             b.host(_note, ledger, real, b.emit("box", offset, python=True))
+        elif node.op == "host" and hosts.gives_own_object(node):  # for an inner gradient
+            b = region.builder_at(region.after(node), node.location)
+            b.host(_note_copy, ledger, node.outputs[0], node.inputs[1])
         elif node.op == "host" and hosts.joins(node) and activity.is_useful(node.outputs[0]):
             b = region.builder_at(region.after(node), node.location)
             b.host(_note_joined, ledger, node.outputs[0], *node.inputs, keywords=node.attrs.get("keywords", ()))

@@ -161,3 +161,38 @@ def test_a_list_of_numbers_that_native_code_could_keep_unboxed(check):
         return xs[-1]
 
     check(program, np.float64(2), backends=["numpy", "native"])
+
+
+@pytest.mark.parametrize("backend", ["numpy", "native"])
+@pytest.mark.parametrize("member", [1.5, np.float64(1.5), np.full(2, 1.5)])
+def test_one_object_that_fills_a_long_list_has_a_gradient_at_each_place(member, backend):
+    def weighted(members):
+        return sum(i * np.sum(members[i] ** 2) for i in range(len(members)))
+
+    gradient = ag.grad(weighted, backend=backend)([member] * 34)
+    np.testing.assert_allclose(gradient, [2 * i * member for i in range(34)])
+
+
+def test_a_constant_in_a_real_list_is_not_the_argument_that_equals_it():
+    def program(x, constant):
+        members = []
+        for i in range(4):
+            members.append(x if i % 2 else constant)
+        return sum(members)
+
+    for backend in ("numpy", "native"):
+        assert ag.grad(program, backend=backend)(1.5, 1.5) == 2
+
+
+def test_outer_gradient_follows_what_an_inner_one_left_in_a_list():
+    def outer(x):
+        kept = []
+
+        def inner(y):
+            for i in range(3):
+                kept.append(y * i)
+            return kept[-1] * y
+
+        return ag.grad(inner)(x) + kept[1] * x
+
+    assert ag.grad(outer, backend="numpy")(1.5) == 7
