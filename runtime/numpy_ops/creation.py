@@ -100,7 +100,7 @@ def array(object: Any, dtype: Any = None, *, copy: Any = True, order: Any = "K")
     if isinstance(object, Array):
         return Array(layout.copy(object.value, wanted or object.value.dtype))
     if class_of(object) is range:
-        return calls.call(np.arange, list(map(wrap, counts.range_bounds(object))), {"dtype": dtype})
+        return calls.call(_of_range, [*map(wrap, counts.range_bounds(object)), dtype])
     if isinstance(object, Boxed):
         return _of_real_sequence(object, wanted)
     leaves: list[Any] = []
@@ -110,6 +110,13 @@ def array(object: Any, dtype: Any = None, *, copy: Any = True, order: Any = "K")
     ):
         return constants.adopt(constants.evaluate(np.array, constants.plain(object), wanted))
     return control.on_options(functools.partial(_of_leaves, lengths, wanted))(*_unified(leaves, wanted))
+
+
+def _of_range(start: int, stop: int, step: int, dtype: Any) -> Any:
+    members = np.arange(start, stop, step)
+    if dtype is None:
+        return members if len(members) else np.empty(0)
+    return members.astype(dtype, copy=False)
 
 
 def _unified(leaves: list[Any], wanted: DType | None) -> list[Any]:
@@ -184,11 +191,14 @@ def arange(start: Any, stop: Any = None, step: Any = 1, dtype: Any = None) -> An
         steps = b.map("ceil", b.map("divide", b.map("subtract", last, first), stride))
         b.check(b.less(b.map("absolute", steps), scalar(2.0**56, FLOAT.dtype)), ValueError, "Maximum size exceeded")
         count = b.map("maximum", b.cast(steps, INT.dtype), 0)
-        stride = b.map("subtract", b.map("add", first, stride), first)  # as NumPy rounds it
+    is_plain_count = is_whole and getattr(stride, "value", None) == 1 and getattr(first, "value", None) == 0
+    if (wanted := _dtype_or(dtype, first.dtype)).kind == "f" and not is_plain_count:  # as NumPy rounds them
+        first, second = b.cast(first, wanted), b.cast(b.map("add", first, stride), wanted)
+        stride = b.map("subtract", second, first)
     values = b.cast(b.emit("iota", *ops.new_sizes(wrap(count))), first.dtype)
-    if not (is_whole and getattr(stride, "value", None) == 1 and getattr(first, "value", None) == 0):
+    if not is_plain_count:
         values = b.map("add", first, b.map("multiply", values, stride))
-    return Array(b.cast(values, _dtype_or(dtype, values.dtype)))
+    return Array(b.cast(values, wanted))
 
 
 @composite(np.eye)

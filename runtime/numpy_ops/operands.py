@@ -37,7 +37,9 @@ def numeric(value: Any) -> Array | Number:
         return number
     if isinstance(value, Boxed) and isinstance(real_sequences.array_kind(value), kinds.UnionKind):
         raise NeedsConversion(value, np.array)
-    if class_of(value) in (list, range) or isinstance(value, tuple) or (isinstance(value, Boxed) and value.sites):
+    if class_of(value) is range:
+        return numeric(calls.call_implementation(np.array, [value, int]))
+    if class_of(value) is list or isinstance(value, tuple) or (isinstance(value, Boxed) and value.sites):
         return numeric(calls.call_implementation(np.array, [value]))
     raise NotNative("on a Python object")
 

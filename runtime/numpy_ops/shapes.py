@@ -41,7 +41,7 @@ def isscalar(element: Any) -> bool:
 
 @primitive(np.transpose, np.permute_dims, np.ndarray.T)
 def transpose(a: Any, axes: Any = None) -> Any:
-    if isinstance(a, Number):
+    if isinstance(a, Number) and a.python is not True:
         return a
     array = ops.as_array(a)
     own = ops.axes_of(array)
@@ -92,7 +92,12 @@ def reshape(a: Any, /, shape: Any) -> Any:
     inferred = b.map("floor_divide", total, b.map("maximum", product, 1))
     divides = b.all(b.less(0, product), b.equal(b.product(inferred, product), total))
     b.check(b.where(b.equal(unknown_count, 0), b.equal(product, total), divides), ValueError, message, total, *sizes)
-    return Array(reshaped(array, [b.where(b.less(size, 0), inferred, size) for size in sizes]))
+    return _scalar_stays(a, reshaped(array, [b.where(b.less(size, 0), inferred, size) for size in sizes]))
+
+
+def _scalar_stays(a: Any, view: Value) -> Any:
+    """A NumPy scalar's own methods give no 0-d array."""
+    return a if isinstance(a, Number) and a.python is False and not view.shape else Array(view)
 
 
 def reshaped(array: Value, sizes: list[Value]) -> Value:
@@ -178,7 +183,8 @@ def squeeze(a: Any, axis: Any = None) -> Any:
     dropped = ops.axis_tuple(axis, len(array.shape))
     message = "cannot select an axis to squeeze out which has size not equal to one"
     b.check(b.all(*(b.equal(b.dims(array)[each], 1) for each in dropped)), ValueError, message)
-    return Array(ops.rearranged(array, [each for i, each in enumerate(ops.axes_of(array)) if i not in dropped]))
+    kept = [each for position, each in enumerate(ops.axes_of(array)) if position not in dropped]
+    return _scalar_stays(a, ops.rearranged(array, kept))
 
 
 @primitive(np.broadcast_to)

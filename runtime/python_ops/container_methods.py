@@ -97,7 +97,7 @@ def copy(container: Any, /) -> Any:
 @composite(list.index, tuple.index)
 def index(sequence: Any, wanted: Any, /) -> int:
     for position, member in enumerate(sequence):
-        if member == wanted:
+        if wanted in (member,):  # unlike `==`, it holds for an array or a NaN and itself
             return position
     raise ValueError(f"{wanted!r} is not in list" if isinstance(sequence, list) else "tuple.index(x): x not in tuple")
 
@@ -106,7 +106,7 @@ def index(sequence: Any, wanted: Any, /) -> int:
 def count(sequence: Any, wanted: Any, /) -> int:
     found = 0
     for member in sequence:
-        if member == wanted:
+        if wanted in (member,):
             found += 1
     return found
 

@@ -23,7 +23,7 @@ from autograph.runtime.tracing import (
 from autograph.runtime.tracing.context import NotNative, builder
 from autograph.runtime.tracing.cursors import Cursor, Stop, lazy
 from autograph.runtime.tracing.records import Record
-from autograph.runtime.tracing.registry import composite, primitive
+from autograph.runtime.tracing.registry import composite, decline, primitive
 from autograph.runtime.tracing.transients import OneShot
 from autograph.runtime.tracing.values import Boxed, Range, python_int
 
@@ -196,17 +196,25 @@ def chain(*iterables: Any) -> Iterator[Any]:
 
 @composite(itertools.product)
 def product(*iterables: Any, repeat: int = 1) -> Iterator[tuple[Any, ...]]:
-    pools = [pool if isinstance(pool, (range, tuple)) else list(pool) for pool in iterables] * repeat
+    """It reads the iterables at once, and not on the first step."""
+    if repeat < 0:
+        raise ValueError("repeat argument cannot be negative")
+    return _combinations(*[pool if isinstance(pool, (range, tuple)) else list(pool) for pool in iterables] * repeat)
+
+
+def _combinations(*pools: Any) -> Iterator[tuple[Any, ...]]:
     if not pools:
         yield ()
     else:
         for first in pools[0]:
-            for rest in product(*pools[1:]):
+            for rest in _combinations(*pools[1:]):
                 yield first, *rest
 
 
 @composite(sum)
 def sum_(iterable: Any, /, start: Any = 0) -> Any:
+    if type(start) is str:
+        decline("on strings")
     for item in iterable:
         start = start + item
     return start
@@ -256,6 +264,8 @@ def _extreme(is_max: bool, iterable: Any, key: Callable[[Any], Any] | None, defa
 def _register_extreme(builtin: Callable[..., Any]) -> None:
     @primitive(builtin)
     def extreme(first: Any, /, *others: Any, key: Any = None, default: Any = _Absent) -> Any:
+        if others and default is not _Absent:
+            raise NotNative("with these arguments")
         if others and key is None:
             return functools.reduce(functools.partial(better_of, builtin is max), others, first)
         return calls.call(_extreme, [builtin is max, (first, *others) if others else first, key, default])

@@ -13,8 +13,10 @@ from autograph.runtime.graph.types import COMPLEX, FLOAT, INT
 from autograph.runtime.tracing import boxing, calls, classes, control, counts, host, items, kinds, operators
 from autograph.runtime.tracing.context import NotNative, builder
 from autograph.runtime.tracing.python_numbers import check_fits
-from autograph.runtime.tracing.registry import composite, primitive
+from autograph.runtime.tracing.registry import composite, decline, primitive
 from autograph.runtime.tracing.values import Array, Boxed, Number, as_number, class_of, python_int, wrap
+
+_NUMERIC = (int, float, np.generic, np.ndarray)
 
 for _name in operators.UFUNCS:
     _staged = operators.unary if _name in ("neg", "pos", "invert", "abs") else operators.binary
@@ -36,7 +38,7 @@ def _number(value: Any) -> Number:
 
 
 def _real(value: Any) -> Value:
-    if isinstance(value, Boxed):
+    if isinstance(value, Boxed) and value.cls is not str:  # `float` would parse it
         value = to_float(value)
     return builder().cast(_number(value).value, FLOAT.dtype)
 
@@ -64,7 +66,7 @@ def float_to_int(real: Value) -> Value:
     return b.cast(real, INT.dtype)
 
 
-@primitive(int, math.trunc)
+@primitive(int)
 def to_int(value: Any, /) -> Any:
     try:
         number = _number(value).value
@@ -89,8 +91,8 @@ def _rounded(name: str, value: Any, /) -> Any:
     return to_int(wrap(builder().map(name, number)) if number.dtype.kind == "f" else value)
 
 
-primitive(math.floor)(functools.partial(_rounded, "floor"))
-primitive(math.ceil)(functools.partial(_rounded, "ceil"))
+for _name in ("floor", "ceil", "trunc"):
+    primitive(getattr(math, _name))(functools.partial(_rounded, _name))
 
 
 @primitive(round)
@@ -99,6 +101,8 @@ def round_(number: Any, ndigits: Any = None) -> Any:
         return _rounded("rint", number)
 
     def to_digits(option: Any) -> Any:
+        if _number(option).value.dtype.kind == "b":
+            raise NotNative("on a bool")
         result = kinds.stored_kind(_number(option))  # Python rounds the exact decimal value, which is slow
         return host.call(round, (option, ndigits), use=boxing.Use.READ, reason="it rounds in decimal", result=result)
 
@@ -107,6 +111,8 @@ def round_(number: Any, ndigits: Any = None) -> Any:
 
 @composite(divmod)
 def divmod_(a: Any, b: Any, /) -> Any:
+    if not (isinstance(a, _NUMERIC) and isinstance(b, _NUMERIC)):
+        decline("on a Python object")
     return a // b, a % b
 
 

@@ -142,7 +142,9 @@ def as_dict(instance: Any, /) -> Any:
 def shallow_copy(value: Any) -> Any:
     if is_constant(value) or isinstance(value, Number | tuple):
         return value
-    if not (isinstance(value, Array) or class_of(value) in (list, dict, set)):
+    if isinstance(value, Array):
+        return calls.call(np.copy, [value])  # in its own memory order, which the method would not keep
+    if class_of(value) not in (list, dict, set):
         raise NotNative("on this object")
     return calls.call_method(value, "copy")
 
