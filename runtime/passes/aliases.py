@@ -69,6 +69,15 @@ def _numbered(graph: Graph) -> Iterator[tuple[int, int, Node]]:
         yield age, loop_start if age <= loop_end else age, node
 
 
+def _reached(pending: list[Value], flows: dict[Value, list[Value]]) -> set[Value]:
+    found: set[Value] = set()
+    while pending:
+        if (value := pending.pop()) not in found:
+            found.add(value)
+            pending += flows.get(value, ())
+    return found
+
+
 class Changes(NamedTuple):
     """What a node may change, with all that is inside it."""
 
@@ -113,6 +122,7 @@ class Aliases:
             written += arrays_written(node)
         self._passed = frozenset(flows)
         self._propagate(flows)
+        self._undefined = _reached([source for source in flows if isinstance(source, Undefined)], flows)
         self._escaped = {site: age for age, array in reversed(escaping) for site in self.sites(array)}
         self._written = self._all_sites(written)
 
@@ -152,6 +162,14 @@ class Aliases:
     def is_passed(self, array: Value) -> bool:
         """Whether a jump or a loop gives it another name."""
         return base_of(array) in self._passed
+
+    def may_be_undefined(self, array: Value) -> bool:
+        """Whether it may stand for a variable that was never assigned, and so has sizes but no elements."""
+        return base_of(array) in self._undefined
+
+    def is_sure_to_exist(self, array: Value) -> bool:
+        """Whether its elements may be read wherever it is in scope. A view may be out of range until a check."""
+        return base_of(array) is array and not self.may_be_undefined(array)
 
     def may_alias(self, first: Value, second: Value, assumed_apart: tuple[set[Value], ...] = ()) -> bool:
         """For two arrays that are in scope together."""

@@ -2,7 +2,7 @@
 
 from autograph.runtime.graph.builder import Builder
 from autograph.runtime.graph.ir import Block, Graph, Node, Value
-from autograph.runtime.passes.aliases import Aliases, base_of
+from autograph.runtime.passes.aliases import Aliases
 from autograph.runtime.passes.costs import trip_count, typical
 from autograph.runtime.passes.density import Density
 from autograph.runtime.passes.editor import insert_before
@@ -23,7 +23,8 @@ def transpose_steady_matrices(graph: Graph) -> None:
     for view in columns:
         matrix, outermost, trips = view.inputs[0], None, 1
         users = [use.node for use in uses.through_views(view.outputs[0])]
-        if not density.is_whole(matrix) or not all(user.op in ("map", "reduce") for user in users):
+        is_readable = aliases.is_sure_to_exist(matrix) and density.is_whole(matrix)
+        if not is_readable or not all(user.op in ("map", "reduce") for user in users):
             continue
         for loop in uses.nest(view, matrix):
             if loop.op in LOOPS:
@@ -43,9 +44,8 @@ def transpose_steady_matrices(graph: Graph) -> None:
 
 
 def _is_column(view: Node) -> bool:
-    """Of a matrix that is no view itself, and so may be read whole wherever it is in scope."""
     matrix, (_, moves) = view.inputs[0], offsets_and_moves(view)
-    if len(matrix.shape) != 2 or None in matrix.shape or base_of(matrix) is not matrix or len(moves) != 1:
+    if len(matrix.shape) != 2 or None in matrix.shape or len(moves) != 1:
         return False
     is_tall = typical(matrix.shape[:1]) >= _LEAST_ROWS and matrix.shape[1] != 1
     return is_tall and moves[0].along == (0,) and not is_constant(moves[0].step, 0)

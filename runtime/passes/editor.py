@@ -11,6 +11,8 @@ from autograph.runtime.graph.ops import OPS, Effect, Shaped
 from autograph.runtime.graph.rewrite import Rewriter
 from autograph.runtime.graph.types import INT, ArrayType
 
+_MOST_HANDED_DOWN = 64
+
 
 def is_pure(node: Node) -> bool:
     if node.op == "map":
@@ -18,8 +20,34 @@ def is_pure(node: Node) -> bool:
     return node.op in OPS and OPS[node.op].effect is Effect.PURE
 
 
+class _LateFacts:
+    """What a block learns from the checks that follow its first effect or branch, which does not hold before them."""
+
+    def __init__(self, block: Block) -> None:
+        self._block, self._has_begun = block, False
+        self._before: dict[Any, Any] = {}
+        self._learnt: dict[Any, Any] = {}
+
+    def note(self, node: Node) -> None:
+        self._has_begun = self._has_begun or not (node.op in ("check", "poll", "load") or is_pure(node))
+        if self._has_begun and node.op == "check":
+            simplify.assume(after := Block(self._block), node.inputs[0], True)
+            self._before.update((key, self._block.recall(key)) for key in after.facts if key not in self._before)
+            self._learnt = dict([*self._learnt.items(), *after.facts.items()][-_MOST_HANDED_DOWN:])
+
+    def hand_down(self, node: Node) -> None:
+        for inner in node.blocks if self._learnt else ():
+            inner.facts = self._learnt | inner.facts
+
+    def withdraw(self) -> None:
+        self._block.facts.update(self._before)
+
+
 class Editor:
-    """Subclasses override `visit`. The builder's facts are always those that hold at the node being visited."""
+    """Subclasses override `visit`. The builder's facts are always those that hold at the node being visited.
+
+    The facts that it leaves in a block hold at each of the block's effects and branches.
+    """
 
     def __init__(self, graph: Graph) -> None:
         self.graph = graph
@@ -31,12 +59,15 @@ class Editor:
         self.edit(self.graph.body)
 
     def edit(self, block: Block) -> None:
-        nodes, block.nodes = block.nodes, []
+        nodes, block.nodes, late = block.nodes, [], _LateFacts(block)
         with self.builder.inside(block):
             for node in nodes:
                 node.inputs = [self.replaced.get(value, value) for value in node.inputs]
                 self.builder.location = node.location
+                late.note(node)
                 self.visit(node)
+                late.hand_down(node)
+        late.withdraw()
 
     def visit(self, node: Node) -> None:
         self.keep(node)

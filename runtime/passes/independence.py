@@ -34,7 +34,7 @@ class Independence:
 
     def __init__(self, graph: Graph, costs: Costs) -> None:
         self._graph, self._costs = graph, costs
-        self._aliases, self._density, self._uses = Aliases(graph), Density(graph), Uses(graph)
+        self.aliases, self._density, self._uses = Aliases(graph), Density(graph), Uses(graph)
 
     def run(self) -> None:
         self._search(self._graph.body)
@@ -65,17 +65,17 @@ class Independence:
         writes = [access for access in shared if access.is_write]
         if not all(self._are_independent(write, other, loop) for write in writes for other in shared):
             return None
-        if may_fail(loop) and not all(is_unseen(each.array, loop, self._aliases, self._uses) for each in writes):
+        if may_fail(loop) and not all(is_unseen(each.array, loop, self.aliases, self._uses) for each in writes):
             return None  # trips after the one that fails would leave their writes
         if writes and inner_trips(body.nodes) <= _MOST_INNER_TRIPS:
             return Parallel(reductions, may_restart=False)
         read = [access.array for access in shared if not access.is_write]
-        reads_its_writes = any(self._aliases.may_ever_alias(write.array, array) for write in writes for array in read)
+        reads_its_writes = any(self.aliases.may_ever_alias(write.array, array) for write in writes for array in read)
         return None if reads_its_writes else Parallel(reductions, may_restart=True)
 
     def may_load_ahead(self, loop: Node, block: Block, load: Node) -> bool:
         """Whether a `load` in `block` would give the same before the loop's earlier trips have run."""
-        array, aliases, uses = load.inputs[0], self._aliases, self._uses
+        array, aliases, uses = load.inputs[0], self.aliases, self._uses
         changes = aliases.changes(loop)
         if not _goes_on_after_a_call(loop):
             changes = changes._replace(last_unknown_code=0)
@@ -110,7 +110,7 @@ class Independence:
         return self._uses.start[node.attrs.get("target", loop)] >= self._uses.start[loop]
 
     def _is_private(self, array: Value, loop: Node) -> bool:
-        sites = self._aliases.sites(array)
+        sites = self.aliases.sites(array)
         return all(isinstance(site, Value) and self._uses.is_inside(site, loop) for site in sites) and (
             not sites or self._uses.is_inside(base_of(array), loop)
         )
@@ -118,7 +118,7 @@ class Independence:
     def _are_independent(self, write: Access, other: Access, loop: Node) -> bool:
         """Whether what one trip writes is out of reach of the other access in every other trip."""
         is_scoped = not any(self._uses.is_inside(base_of(access.array), loop) for access in (write, other))
-        if not (self._aliases.may_alias if is_scoped else self._aliases.may_ever_alias)(write.array, other.array):
+        if not (self.aliases.may_alias if is_scoped else self.aliases.may_ever_alias)(write.array, other.array):
             return True
         parent, (body,) = write.where.parent, loop.blocks
         if parent is not other.where.parent or self._uses.is_inside(parent, loop) or not self._density.is_whole(parent):

@@ -50,9 +50,12 @@ class Invariants:
                 body.nodes.append(node)
         return taken
 
+    def _exists(self, array: Value) -> bool:
+        return array not in self._unchecked and not self._aliases.may_be_undefined(array)
+
     def _is_in_range(self, node: Node) -> bool:
         return all(
-            (value not in self._unchecked and None not in value.shape) if value.is_array else isinstance(value, Const)
+            (self._exists(value) and None not in value.shape) if value.is_array else isinstance(value, Const)
             for value in node.inputs
         )
 
@@ -73,7 +76,7 @@ class Invariants:
         return all(None not in array.shape and self._is_steady(array, changes) for array in arrays)
 
     def _is_steady(self, array: Value, changes: Changes) -> bool:
-        return array not in self._unchecked and not self._aliases.may_change(changes, array)
+        return self._exists(array) and not self._aliases.may_change(changes, array)
 
     def _pack_operands(self) -> None:
         """Lets the back end rearrange, once, an operand of many products."""

@@ -13,7 +13,6 @@ from autograph.runtime.graph.ir import Block, Const, Graph, Node, Undefined, Val
 from autograph.runtime.graph.ops import TERMINATORS
 from autograph.runtime.graph.types import INT, INT_MAX, INT_MIN, ScalarType
 from autograph.runtime.passes.accesses import may_fail
-from autograph.runtime.passes.aliases import base_of
 from autograph.runtime.passes.costs import TYPICAL_SIZE, Costs, most_trips, trip_count
 from autograph.runtime.passes.independence import Independence
 from autograph.runtime.passes.uses import LOOPS, Uses
@@ -169,13 +168,12 @@ class _Planner:
         return None
 
     def _hoist(self, load: Node) -> None:
-        """A view is left alone, as it may be out of range until a check in the loop has passed."""
         if load.op != "load" or self._plan.stride(load.outputs[0]) == 0:
             return
-        uses, array = self._uses, load.inputs[0]
+        uses, exists = self._uses, self._independence.aliases.is_sure_to_exist(load.inputs[0])
         around = [node for node in uses.nest(load, self._loop.blocks[0].params[0]) if node.op in LOOPS]
         steady = [loop for loop in around if not any(uses.is_inside(value, loop) for value in load.inputs)]
-        if steady and base_of(array) is array and load not in self._plan.steady_loads[steady[-1]]:
+        if steady and exists and load not in self._plan.steady_loads[steady[-1]]:
             self._plan.steady_loads[steady[-1]].append(load)
 
     # Cycles

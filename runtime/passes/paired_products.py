@@ -40,7 +40,7 @@ class _Use(NamedTuple):
 
 def pair_products(graph: Graph) -> bool:
     """Says whether it left any product as dead code."""
-    products = [node for node in graph.body.walk() if node.op == "matmul" and any(map(_is_large, node.inputs))]
+    products = {node for node in graph.body.walk() if node.op == "matmul" and any(map(_is_large, node.inputs))}
     if len(products) < 2:
         return False
     aliases, density, uses = Aliases(graph), Density(graph), Uses(graph)
@@ -155,7 +155,7 @@ class _Pair:
             node = self._later.get(value)
             if node and is_pure(node) and not self._awaits_a_check(node):
                 return b.emit(node.op, *map(whole, node.inputs), **node.attrs)
-            if node or self._changes_between(value):
+            if node or self._changes_between(value) or (value.is_array and self._aliases.may_be_undefined(value)):
                 raise _NotByRows
             return value
 

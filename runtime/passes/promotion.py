@@ -7,7 +7,7 @@ from autograph.runtime.graph.builder import identity_of
 from autograph.runtime.graph.ir import Block, Graph, Node, Value
 from autograph.runtime.graph.types import OBJECT, ScalarType
 from autograph.runtime.passes.accesses import Access, accesses_of, index_of, is_unseen, may_fail
-from autograph.runtime.passes.aliases import Aliases, base_of
+from autograph.runtime.passes.aliases import Aliases
 from autograph.runtime.passes.costs import inner_trips
 from autograph.runtime.passes.density import Density
 from autograph.runtime.passes.editor import Editor, in_range, load_if
@@ -68,7 +68,7 @@ class _Search:
             [access.node for access in group]
             for group in groups.values()
             if any(access.is_write and region in _steady_regions(access.node, self._uses) for access in group)
-            if base_of(group[0].array) is group[0].array  # a view may be out of range before a check
+            if self._aliases.is_sure_to_exist(group[0].array)
             if is_brief or is_unseen(group[0].array, region, self._aliases, self._uses)
             if all(other in group or self._are_apart(group[0], other) for other in everything)
         ][:_MOST_CELLS]

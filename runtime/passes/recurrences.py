@@ -4,7 +4,7 @@ from autograph.runtime.graph.affine import as_sum
 from autograph.runtime.graph.builder import Builder
 from autograph.runtime.graph.ir import Block, Graph, Node
 from autograph.runtime.passes.accesses import index_of, may_fail
-from autograph.runtime.passes.aliases import Aliases, base_of
+from autograph.runtime.passes.aliases import Aliases
 from autograph.runtime.passes.density import Density
 from autograph.runtime.passes.editor import in_range, insert_before, load_if, value_of
 from autograph.runtime.passes.uses import LOOPS, Uses
@@ -43,8 +43,8 @@ class _Search:
         earlier = nodes[: nodes.index(load)]
         if uses.is_inside(array, loop):
             return None
-        if base_of(array) is not array and any(may_fail(node) or uses.leaves(node) for node in earlier):
-            return None  # a view may be out of range until then
+        if not aliases.is_sure_to_exist(array) and any(may_fail(node) or uses.leaves(node) for node in earlier):
+            return None
         writers = [node for node in nodes if aliases.may_change(aliases.changes(node), array)]
         if any(self._meets(loop, writer, load, 0) is not False for writer in writers if writer in earlier):
             return None

@@ -223,3 +223,68 @@ def test_indices_from_data_wrap_and_are_checked(last):
             marks[position] += 1
 
     assert_exact(mark, np.zeros(10), np.array([0, -1, 3, last, 2]))
+
+
+def doubled_before_a_return(a, short, j):
+    j &= 15
+    if a[0] > 0:
+        for _ in range(20):
+            a[5] += a[j]
+        return 0.0
+    return short[j]
+
+
+def doubled_before_an_error(a, short, j):
+    j &= 15
+    for _ in range(20):
+        a[5] += a[j]
+    return short[j]
+
+
+def read_ahead_of_an_error(a, short, j):
+    for i in range(len(a)):
+        x = a[i]
+        for k in range(50):
+            x = x * 0.5 + k * a[i]
+        a[20] = x
+        if i > 1:
+            continue
+        short[i] = x
+
+
+@pytest.mark.parametrize("function", [doubled_before_a_return, doubled_before_an_error, read_ahead_of_an_error])
+def test_a_later_check_says_nothing_of_earlier_indices(function):
+    assert_exact(function, np.arange(1.0, 41), np.zeros(3), np.int64(5))
+
+
+def steady_element(x, flag):
+    if flag:
+        a = np.ones(4_000_000)
+    for i in range(len(x)):
+        x[i] *= a[3_000_000]
+
+
+def recurrence(x, flag):
+    if flag:
+        a = np.ones(4_000_000)
+    for i in range(3_000_000, 3_000_040):
+        x[0] = i
+        a[i] = a[i - 1] + 1
+    x[1] = a[3_000_010]
+
+
+def steady_lanes(x, flag):
+    if flag:
+        a = np.ones(4_000_000)
+    for i in range(len(x)):
+        total = 0.0
+        for j in range(40):
+            total = total * 0.5 + j + a[i + 3_000_000]
+        x[i] = total
+
+
+@pytest.mark.parametrize("function", [steady_element, recurrence, steady_lanes])
+def test_an_unassigned_array_is_not_read_early(function):
+    assert_exact(function, np.ones(40), np.True_)
+    with pytest.raises(UnboundLocalError):
+        ag.function(function)(np.ones(40), np.False_)

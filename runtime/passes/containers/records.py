@@ -10,7 +10,7 @@ from autograph.runtime.passes.editor import counted_loop
 
 Fields = Sequence[Value]
 
-_MOST_RECORDS = 2**52  # more than any machine holds, and few enough that their bytes can be counted
+_MOST_BYTES = 2**62  # more than any machine holds, and few enough to count
 
 
 class Counter:
@@ -46,7 +46,7 @@ class Records:
         return [b.map("add", first, offset) for offset in self._offsets]
 
     def resize(self, capacity: Operand) -> None:
-        size = self._builder.product(self._builder.map("minimum", capacity, _MOST_RECORDS), self._bytes)
+        size = self._builder.product(self._builder.map("minimum", capacity, _MOST_BYTES // self._bytes), self._bytes)
         self._address.set(self._node("resize", INT, self._buffer, size))
         self.capacity.set(capacity)
 

@@ -23,7 +23,8 @@ class Table:
         self._key_fields = len(layouts.field_dtypes(key))
         self._entries = Records(b, layouts.field_dtypes((key, item) if item else key))
         self._slots, self._count = Records(b, [INT.dtype]), Counter(b)
-        self._rebuild(as_value(_FIRST_SLOTS))
+        self._resize(as_value(_FIRST_SLOTS))
+        self._rehash()
 
     def length(self) -> Value:
         return self._count.get()
@@ -49,15 +50,18 @@ class Table:
 
         return search(b, b.map("bitwise_and", mixed, mask), step)
 
-    def _rebuild(self, slots: Value) -> None:
+    def _resize(self, slots: Value) -> None:
+        """The slots come last, so that a `MemoryError` leaves the table as it was."""
+        self._entries.resize(self._builder.map("floor_divide", slots, _SLOTS_PER_ENTRY))
+        self._slots.resize(slots)
+
+    def _rehash(self) -> None:
         b = self._builder
 
         def enter(entry: Value) -> None:
             self._slots.write(self._slot(self._key_of(entry), may_be_there=False), [entry])
 
-        self._slots.resize(slots)
-        self._entries.resize(b.map("floor_divide", slots, _SLOTS_PER_ENTRY))
-        for_each(b, slots, lambda slot: self._slots.write(slot, [as_value(_FREE)]))
+        for_each(b, self._slots.capacity.get(), lambda slot: self._slots.write(slot, [as_value(_FREE)]))
         for_each(b, self.length(), enter)
 
     def find(self, key: Fields) -> tuple[Value, Fields]:
@@ -73,11 +77,13 @@ class Table:
         (entry,) = self._slots.read(slot)
 
         def insert() -> None:
-            self._entries.write(self.length(), [*key, *item])
-            self._slots.write(slot, [self.length()])
-            self._count.set(b.add(self.length(), 1))
-            is_full = b.equal(self.length(), self._entries.capacity.get())
-            b.branch(is_full, lambda: self._rebuild(b.product(self._slots.capacity.get(), 2)))
+            last, slots = self.length(), self._slots.capacity.get()
+            is_full = b.equal(b.product(b.add(last, 1), _SLOTS_PER_ENTRY), slots)
+            b.branch(is_full, lambda: self._resize(b.product(slots, 2)))
+            self._entries.write(last, [*key, *item])
+            self._slots.write(slot, [last])
+            self._count.set(b.add(last, 1))
+            b.branch(is_full, self._rehash)
 
         b.branch(b.equal(entry, _FREE), insert, lambda: self._entries.write(entry, item, self._key_fields))
 
