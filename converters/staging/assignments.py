@@ -100,6 +100,7 @@ def convert_delete(rewriter: Rewriter, node: Node) -> None:
             rewriter.emit(RuntimeCall(f"del_{member}", owner, key))
         elif rewriter.scope.owner(target.id):
             rewriter.emit(rewriter.checked_read(target.id))
+            rewriter.emit(RuntimeCall("bind", nodes.constant(target.id), nodes.constant(None)))
             rewriter.emit(gast.Delete([target]))
         else:
             rewriter.emit(_outside(rewriter, "delete", target.id))

@@ -21,6 +21,7 @@ from autograph.runtime.graph.types import OBJECT
 from autograph.runtime.interpreter import run_graph
 from autograph.runtime.locks import NO_FORK, TRACING, compiling
 from autograph.runtime.trace_types.base import TraceType
+from autograph.runtime.tracing import stack_room
 from autograph.runtime.tracing.guards import GuardMiss
 from autograph.runtime.tracing.trace import Trace
 
@@ -193,6 +194,7 @@ class Cache:
         for entry in self._entries:
             if entry.trace is trace and entry.variant == variant:
                 return entry
+        stack_room.require(stack_room.TO_START)
         otherwise, is_native = Link(self._last_link), self._backend == "native"
         with NO_FORK:  # or a child would wait for ever on the module's import lock
             backend = importlib.import_module(BACKENDS[self._backend])
@@ -243,7 +245,8 @@ class Cache:
         with TRACING.lock:
             try:
                 variant = linking.variant_for(trace, inputs_of(trace, args), is_exact=True)
-            except GuardMiss:
+                stack_room.require(stack_room.TO_START)
+            except (GuardMiss, stack_room.StackTooSmall):
                 return None
             special = None
             if (id(trace), variant) in self._samples and self._is_sampling:

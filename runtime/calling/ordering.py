@@ -11,6 +11,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from autograph.runtime.graph.builder import Builder
+from autograph.runtime.graph.dead_code import transfers
 from autograph.runtime.graph.ir import Graph, Node, Undefined, Value
 from autograph.runtime.graph.orders import (
     Depths,
@@ -21,7 +22,6 @@ from autograph.runtime.graph.orders import (
     reduce_in_order,
     shared_order,
 )
-from autograph.runtime.passes.aliases import transfers
 
 
 def depends_on_order(graph: Graph) -> bool:

@@ -82,7 +82,7 @@ class Cut:
         b = Builder(result.body)
         leaves = iter(result.body.params)
         finish(result, b, [_boxed_like(self._layout, b, lambda: next(leaves))])
-        return Trace(guards, inputs, graph, result, None)
+        return Trace(guards, inputs, graph, result)
 
 
 def _labelled(graph: Graph) -> dict[Any, Value]:

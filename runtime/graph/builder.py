@@ -45,6 +45,15 @@ def identity_of(value: Value) -> Hashable:
     return (value.type, repr(value.value)) if isinstance(value.type, ScalarType) else id(value.value)
 
 
+def is_size_of(size: Value, array: Value, axis: int) -> bool:
+    """Whether it is sure to be that of the axis."""
+    if isinstance(size, Const):
+        return bool(size.value == array.shape[axis])
+    if size.node and size.node.op == "dim" and size.node.inputs[0] is array:
+        return bool(size.node.attrs["axis"] == axis)
+    return array.dims is not None and size is array.dims[axis]
+
+
 def joined_types(edges: Sequence[Sequence[Value]]) -> list[Type]:
     """The types of the outputs or parameters that receive each of these lists of values."""
     types = []
@@ -63,6 +72,7 @@ class Builder:
     def __init__(self, block: Block) -> None:
         self.block = block
         self.location: Location | None = None
+        self.shares_views = True
 
     def locate(self) -> Location | None:
         return self.location
@@ -81,7 +91,8 @@ class Builder:
         if rule and (simpler := rule(self, *inputs, **attrs)) is not None:
             return simpler
         key = None
-        if OPS[op].effect is Effect.PURE or (op == "map" and not any(value.is_array for value in inputs)):
+        is_pure = OPS[op].effect is Effect.PURE or (op == "map" and not any(value.is_array for value in inputs))
+        if is_pure and (self.shares_views or op not in ("view", "part")):
             key = (op, *map(identity_of, inputs), *attrs.items())
             if (older := self.block.recall(key)) is not None:
                 return self.refined(older)

@@ -1,7 +1,7 @@
 """Removes the nodes, outputs and carried values that nothing needs."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from typing import TypeVar
 
 from autograph.runtime.graph.ir import Block, Graph, Node, Value
@@ -29,6 +29,16 @@ def receivers(jump: Node) -> list[Value]:
     """The outputs or parameters that an `exit` or `repeat` passes its operands to."""
     target: Node = jump.attrs["target"]
     return carried(target) if jump.op == "repeat" else target.outputs
+
+
+def transfers(node: Node) -> Iterator[tuple[Value, Value]]:
+    """The pairs (value, parameter or output that receives it) of a jump or a loop."""
+    if node.op in ("exit", "repeat"):
+        yield from zip(node.inputs, receivers(node), strict=True)
+    elif node.op in ("while", "for"):
+        yield from zip(initial(node), carried(node), strict=True)
+        if node.op == "for":
+            yield from zip(carried(node), node.outputs, strict=True)
 
 
 def needed(graph: Graph, is_root: Callable[[Node], bool] = has_effect) -> set[Value | Node]:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from autograph.runtime.graph.builder import Builder, identity_of, joined_types
+from autograph.runtime.graph.identities import exposed_arrays
 from autograph.runtime.graph.ir import Block, Const, Graph, Node, Undefined, Value
 from autograph.runtime.graph.types import Type
 
@@ -18,6 +19,7 @@ class Rewriter:
         self._repeats: dict[Node, list[list[Value]]] = {}
         self._carried_types: dict[Node, list[Type]] = {}  # kept between trials, or nesting would cost 2^depth
         self._returning_from: list[Graph] = []
+        self._exposed: set[Value] = set()
 
     def __getitem__(self, value: Value) -> Value:
         return value if isinstance(value, Const | Undefined) else self.builder.refined(self.values[value])
@@ -39,6 +41,7 @@ class Rewriter:
     def inline(self, graph: Graph, arguments: Sequence[Value]) -> list[Value] | None:
         """The graph's results; or `None`, with the current block closed, if it never returns."""
         self._returning_from.append(graph)
+        self._exposed |= exposed_arrays(graph)
         scope = self._begin(graph, self.builder.new_node("scope"))
         self._fill(self.builder.new_block(scope), graph.body, arguments)
         self._returning_from.pop()
@@ -68,7 +71,11 @@ class Rewriter:
             elif node.blocks:
                 results = self._branches(node, inputs)
             else:
-                results = [self.operation(node, inputs)]
+                shared, b.shares_views = b.shares_views, b.shares_views and self._exposed.isdisjoint(node.outputs)
+                try:
+                    results = [self.operation(node, inputs)]
+                finally:
+                    b.shares_views = shared
             if results is None or b.is_closed:
                 return
             for old, new in zip(node.outputs, results, strict=False):

@@ -6,12 +6,13 @@ from collections.abc import Callable
 from functools import cache
 from typing import Any
 
+from autograph.runtime.graph.hosts import may_call_back
 from autograph.runtime.graph.ir import Graph
 from autograph.runtime.graph.rewrite import specialised
 from autograph.runtime.native import engine
-from autograph.runtime.native.lowering.functions import ENTRY, declare_callee, emit_callee, emit_entry
-from autograph.runtime.native.lowering.reshaping import may_reshape
+from autograph.runtime.native.lowering.functions import checked_entry, declare_callee, emit_callee, emit_entry
 from autograph.runtime.native.lowering.unit import Unit
+from autograph.runtime.native.lowering.views import box_views_once
 from autograph.runtime.native.support import SUPPORT
 from autograph.runtime.native.support.cpython import METH_FASTCALL_KEYWORDS
 from autograph.runtime.passes.pipeline import optimise
@@ -25,21 +26,23 @@ def compile_entry(graph: Graph, otherwise: Callable[..., Any]) -> Callable[..., 
     """As `interpreter.compile_entry`. It changes `graph`, though not the graphs that it calls."""
     _keep_support_for_ever()
     unit = lower(graph, otherwise)
+    entry = checked_entry(unit)
     code = engine.load(unit.module)
     name = graph.name.encode()
     address_of_name = ctypes.cast(ctypes.c_char_p(name), ctypes.c_void_p).value
-    definition = struct.pack("PPiP", address_of_name, code.address(ENTRY), METH_FASTCALL_KEYWORDS, 0)
+    definition = struct.pack("PPiP", address_of_name, code.address(entry), METH_FASTCALL_KEYWORDS, 0)
     builtin: Callable[..., Any] = _new_builtin(definition, (definition, name, code, *unit.kept_alive), None)
     return builtin
 
 
 def lower(graph: Graph, otherwise: Callable[..., Any]) -> Unit:
     _, *callees = graphs = graph.with_callees()
-    unit = Unit(may_reshape=any(may_reshape(node) for each in graphs for node in each.body.walk()))
+    unit = Unit(may_reshape=any(may_call_back(node) for each in graphs for node in each.body.walk()))
     for callee in callees:
         declare_callee(unit, callee)
-    for callee in callees:
-        copy = specialised(callee)
+    copies = {callee: specialised(callee) for callee in callees}
+    box_views_once(graph, copies)
+    for callee, copy in copies.items():
         optimise(copy, unit.costs)
         emit_callee(unit, callee, copy)
     optimise(graph, unit.costs)

@@ -107,6 +107,8 @@ def _on_host(owner: Any, name: str, *default: Any) -> Any:
 def _find(owner: Any, name: str) -> Any:
     """`UNBOUND` where there is none."""
     cls = class_of(owner)
+    if isinstance(owner, Array):
+        builder().note_use(owner.value)
     if isinstance(owner, Super):
         start = owner.receiver if isinstance(owner.receiver, type) else class_of(owner.receiver)
         assert start is not None

@@ -21,6 +21,7 @@ from autograph.runtime.tracing import (
     effort,
     functions,
     host_rules,
+    lifetimes,
     outside_records,
     recursion,
     registry,
@@ -175,12 +176,14 @@ def in_frame(frame: Frame, body: Callable[[], Any]) -> Any:
     calls = current().calls
     if len(calls) >= DEEPEST_CALLS:
         refuse(f"calls nest more than {DEEPEST_CALLS} deep", "pass arrays or numbers to the recursion, not objects")
+
+    def run(done: Any) -> Any:
+        return with_targets(body, return_=done, break_=None, continue_=None, in_comprehension=False)
+
     calls.append(frame)
     try:
         effort.count_copy()
-        return control.scope(
-            lambda done: with_targets(body, return_=done, break_=None, continue_=None, in_comprehension=False)
-        )
+        return lifetimes.holding_variables(lambda: control.scope(run))
     finally:
         calls.pop()
 

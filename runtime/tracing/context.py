@@ -76,6 +76,9 @@ class Lessons:
     pinned: set[Site] = field(default_factory=set)  # outside values that vary, yet are needed as constants
     shared_names: set[str] = field(default_factory=set)  # of the variables that a callback assigns
     volatile: bool = False  # whether a host call may change outside state
+    tells_views_apart: bool = False  # whether equal views may become objects
+    held_names: dict[CodeType, set[str]] = field(default_factory=dict)  # of the variables that get a real generator
+    checks_each_definition: bool = False  # at its use, and not after each callback
     changes_exceptions: bool = False  # so that a constant cannot stand for one
     positions: dict[int, tuple[CodeType, list[Any]]] = field(default_factory=dict)
     loop_kinds: dict[Hashable, dict[str, Kind]] = field(default_factory=dict)
@@ -122,6 +125,9 @@ class Tracer:
     assigned_in_loops: tuple[Place, ...] = ()
     copied_variables: set[Place] = field(default_factory=set)  # by the closures that were rebuilt for the host
     lent_variables: dict[Place, Any] = field(default_factory=dict)  # likewise, with the value that was copied
+    definitions_used: dict[tuple[Any, str], int] = field(default_factory=dict)  # the serial of each one's last use
+    real_generators: set[Value] = field(default_factory=set)
+    holders: dict[int, Value] = field(default_factory=dict)  # of `lifetimes.py`, by when each call began
     runs_unconverted: bool = False
     meets_registered_type: bool = False
     leaks_outside_object: bool = False

@@ -8,7 +8,7 @@ from types import FunctionType, GeneratorType
 from typing import Any
 
 from autograph.runtime.graph.ir import next_serial
-from autograph.runtime.tracing import boxing, callbacks, calls, containers, control, effort, host, joins
+from autograph.runtime.tracing import boxing, callbacks, calls, containers, control, effort, functions, host, joins
 from autograph.runtime.tracing.context import builder, current, site, source_position, with_targets
 from autograph.runtime.tracing.heap import Variables
 from autograph.runtime.tracing.transients import OneShot
@@ -59,13 +59,17 @@ class Generator(OneShot):
         host.may_change_outside_state()
         line, _, column, _ = source_position(self.site)
         if (expression := current().frontend.generator_at(frame.scope.real, line, column)) is None:
-            started = host.call(_start, (frame.function, *frame.values), use=boxing.Use.KEEP, reason=reason)
+            function = frame.function.real if isinstance(frame.function, functions.Composite) else frame.function
+            started = host.call(_start, (function, *frame.values), use=boxing.Use.KEEP, reason=reason)
+            current().real_generators.add(started.value)
             builder().block.facts["started by", started.value] = site()[1:]
             return started
         is_kept = self.site not in current().lessons.exhausted
         function = callbacks.rebuilt(self.producer, expression, frame.scope, self, is_kept)
         source = host.call(iter, self.producer.__defaults__ or (), use=boxing.Use.KEEP, reason=None)
-        return Boxed(builder().host(function, source.value, reason=reason))
+        real = builder().host(function, source.value, reason=reason)
+        current().real_generators.add(real)
+        return Boxed(real)
 
 
 def _start(function: Any, *values: Any) -> Any:

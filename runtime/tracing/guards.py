@@ -5,7 +5,6 @@ from typing import Any, NamedTuple
 
 from autograph.runtime.graph.builder import Builder, Operand, boxed
 from autograph.runtime.graph.ir import Const, Graph, Value
-from autograph.runtime.graph.ops import Missing
 from autograph.runtime.graph.types import OBJECT, Type
 
 
@@ -60,9 +59,6 @@ class Guards(Builder):
     def expect_class(self, source: Value, cls: type, path: Path) -> None:
         if not isinstance(source, Const):
             self.expect_same(self.emit("type", source), cls, path, f"is no longer of class {cls.__name__}")
-
-    def expect_present(self, source: Value, path: Path) -> None:
-        self.expect(self.negate(self.emit("is", source, boxed(Missing))), path, "is gone")
 
     def expect_call(self, path: Path, predicate: Any, source: Value, *constants: Any) -> None:
         self.expect_same(self.host(predicate, source, *map(boxed, constants)), True, path)

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, NoReturn
 
 from autograph.runtime.graph.ir import Block, Node, Value, next_serial
 from autograph.runtime.graph.types import Type
-from autograph.runtime.tracing import kinds, packing
+from autograph.runtime.tracing import kinds, packing, stack_room
 from autograph.runtime.tracing.context import Diverged, current
 from autograph.runtime.tracing.heap import Place, Result, Variables
 from autograph.runtime.tracing.values import Array, Boxed, Number
@@ -45,6 +45,7 @@ class Join:
     def run(self, block: Block, code: Callable[[], Any]) -> None:
         """Traces one block from the state in which the join began; where the code ends, its path arrives here."""
         tracer = current()
+        stack_room.require(stack_room.TO_NEST)
         with tracer.heap.rolled_back_to(self.mark), tracer.builder.inside(block), contextlib.suppress(Diverged):
             tracer.heap.touch(self.variables.assigned)
             self.arrive(code())

@@ -231,9 +231,8 @@ def _is_same(left: Any, right: Any) -> Any:
         if isinstance(one, Number) and one.value.type == BOOL and isinstance(other, bool):
             return wrap(b.all(one.python, b.equal(one.value, other)), python=True)
     if isinstance(left, Array) and isinstance(right, Array):
-        if left.value is right.value or left.value.dtype != right.value.dtype:
-            is_view = left.value.node is not None and left.value.node.op == "view"  # equal views share a value
-            return left.value is right.value and not is_view
+        if left.value.dtype != right.value.dtype or (left.value is right.value and left.value not in b.repeated_views):
+            return left.value is right.value
     if isinstance(left, outside_records.Outside) and isinstance(right, outside_records.Outside):
         guards = current().guards
         guards.expect(guards.negate(guards.emit("is", left.source, right.source)), left.path, "is now shared")

@@ -13,11 +13,11 @@ import types
 from collections.abc import Hashable
 from typing import Any
 
-from autograph.runtime.graph.builder import boxed
+from autograph.runtime.graph.builder import Builder, boxed
 from autograph.runtime.graph.ir import Value
 from autograph.runtime.graph.ops import OPS, Missing
 from autograph.runtime.graph.types import ArrayType
-from autograph.runtime.tracing import boxing, classes, control, functions, kinds, outside
+from autograph.runtime.tracing import boxing, classes, control, functions, kinds, outside, rechecks
 from autograph.runtime.tracing.context import builder, current, make_dynamic
 from autograph.runtime.tracing.guards import Path
 from autograph.runtime.tracing.heap import Place
@@ -98,7 +98,7 @@ class Outside(Record):
         else:
             builder().host(setter, self.boxed(), boxed(key), boxing.box(value, boxing.Use.PUBLISH))
 
-    def _path_of(self, key: Any) -> Path:
+    def path_of(self, key: Any) -> Path:
         if self.cls is types.CellType:
             return self.path
         return self.path.then(f"[{key!r}]" if self.cls in (list, dict) and not self._is_namespace else f".{key}")
@@ -122,16 +122,18 @@ class Outside(Record):
     def _entry_value(self, key: Any) -> Any:
         if key not in self._entry_values:
             real, source = self.fetch(current().guards, self.source, key)
-            self._entry_values[key] = outside.read(real, source, self._path_of(key))
+            self._entry_values[key] = outside.read(real, source, self.path_of(key))
         return self._entry_values[key]
 
     def _read_again(self, key: Any, expected: Any) -> Any:
         """A host call may have changed the member since the graph began."""
-        if self._is_definition(key, expected):
+        is_wrapped = isinstance(expected, functions.OutsideFunction) and not expected.is_seen_by_user
+        if is_wrapped or (self._is_definition(key, expected) and key not in self._written):
+            rechecks.note_definition(self, key)
             return expected
         b = builder()
         now = self.fetch(b, self.boxed(), key)[1]
-        name, advice = repr(str(self._path_of(key))), "keep its type, or have the host call return the new value"
+        name, advice = repr(str(self.path_of(key))), "keep its type, or have the host call return the new value"
         hides_another = isinstance(self.real, type) or hasattr(builtins if self._is_namespace else self.cls, str(key))
         is_callable_constant = callable(expected) and not isinstance(expected, Staged | types.MethodType)
         has_identity = isinstance(expected, Outside | functions.OutsideFunction) or is_callable_constant
@@ -149,13 +151,16 @@ class Outside(Record):
             return control.branch(b.emit("is", now, boxed(Missing)), lambda: UNBOUND, lambda: Boxed(now))
         return boxing.checked_unbox(now, kind, f"a host call changed {name} to something of another type", advice)
 
+    def is_as_at_entry(self, b: Builder, key: Any) -> Value:
+        (real, now), value = self.fetch(b, self.boxed(), key), self._entry_values[key]
+        is_input = isinstance(value, functions.OutsideFunction) and value.is_seen_by_user
+        return b.emit("is", now, boxing.box(value, boxing.Use.READ) if is_input else boxed(real))
+
     def _is_definition(self, key: Any, value: Any) -> bool:
         """Whether it is what a `def`, a `class` or an `import` bound, or a builtin's name that nothing hides."""
         if value is UNBOUND:
             return self._is_namespace and hasattr(builtins, key)
         real = value.real if isinstance(value, functions.OutsideFunction) else value
-        if isinstance(value, functions.OutsideFunction) and not value.is_seen_by_user:
-            return True
         return isinstance(real, types.ModuleType) or (callable(real) and getattr(real, "__name__", None) == key)
 
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from autograph.runtime.errors import Location, StagingError
 from autograph.runtime.graph.builder import Builder, Operand, as_value
-from autograph.runtime.graph.ir import Const, Undefined, Value
+from autograph.runtime.graph.ir import Block, Const, Node, Undefined, Value, next_serial
 from autograph.runtime.graph.ops import OPS, Shaped
 from autograph.runtime.graph.types import OBJECT
 from autograph.runtime.tracing.context import Diverged, current, refusal_text, user_location
@@ -17,6 +17,26 @@ _BYTES_ALWAYS_FOUND = 1 << 20
 
 
 class RecordingBuilder(Builder):
+    def __init__(self, block: Block) -> None:
+        super().__init__(block)
+        self.repeated_views: set[Value] = set()  # each stands for several of the program's
+        self.sizes_used: dict[Value, int] = {}  # the serial of the last time, for each array
+        self.followed_from: dict[Node, int] = {}  # for each call, the serial of the first code that may run after it
+
+    def place(self, node: Node) -> None:
+        super().place(node)
+        if node.op in ("host", "call"):
+            tracer = current()
+            since = tracer.outermost_loop_began if tracer.loop_began else next_serial()
+            self.followed_from[node] = 0 if tracer.outlined else since
+
+    def note_use(self, array: Value) -> None:
+        self.sizes_used[array] = next_serial()
+
+    def dims(self, array: Value) -> tuple[Value, ...]:
+        self.note_use(array)
+        return super().dims(array)
+
     def locate(self) -> Location | None:
         return user_location() or self.location
 
@@ -24,6 +44,11 @@ class RecordingBuilder(Builder):
         emit = super().emit
         if op in _ALLOCATING and current().targets.sees_memory_error:
             self._reserve(OPS[op].result(self, *map(as_value, operands), **attrs))
+        if op in ("view", "part"):
+            before, view = next_serial(), emit(op, *operands, **attrs)
+            if view.serial < before:
+                self.repeated_views.add(view)
+            return view
         if op not in ("check", "host", "poll") or issubclass(attrs.get("error", Exception), StagingError):
             return emit(op, *operands, **attrs)
         results = self.catching(lambda: [emit(op, *operands, **attrs)][: op == "host"], attrs.get("error"))

@@ -20,6 +20,7 @@ from autograph.runtime.tracing import (
     exceptions,
     functions,
     joins,
+    lifetimes,
     shared_cells,
     spreading,
 )
@@ -71,6 +72,7 @@ def bind(name: str, value: Any) -> Any:
     callbacks.check_assignment(name, value)
     value = exceptions.changeable(control.narrowed(value))
     joins.name_value(name, value)
+    lifetimes.note_assignment(name, value)
     return value
 
 

@@ -14,6 +14,7 @@ import numpy as np
 from autograph.runtime.errors import ConversionError, Location, StagingError
 from autograph.runtime.graph.builder import boxed
 from autograph.runtime.graph.dead_code import remove_dead_code
+from autograph.runtime.graph.identities import exposed_arrays
 from autograph.runtime.graph.ir import Graph, Value
 from autograph.runtime.locks import compiling
 from autograph.runtime.tracebacks import add_location
@@ -25,7 +26,9 @@ from autograph.runtime.tracing import (
     outside,
     outside_records,
     packing,
+    rechecks,
     recursion,
+    stack_room,
     syntax,
 )
 from autograph.runtime.tracing.context import (
@@ -60,14 +63,14 @@ class Trace:
     inputs: list[Input]
     graph: Graph
     result: Graph
-    result_kind: kinds.Kind | None
+    result_kind: None = None
 
 
 def _as_staging_error(error: Exception, start: Location | None) -> BaseException:
     """The program's own exceptions go into the graph, so any other is a failure to stage."""
     reached = [frame_location(frame, line) for frame, line in traceback.walk_tb(error.__traceback__)]
     location = next(filter(None, reversed(reached)), start)
-    if isinstance(error, StagingError | ConversionError):
+    if isinstance(error, StagingError | ConversionError | stack_room.StackTooSmall):
         return add_location(error.with_traceback(None), location)  # the tracer's frames would bury the user's
     advice = "move it out of the staged function, or into one marked with `RunMode.PY_FUNC`"
     refusal = StagingError(f"{location}: this cannot be staged ({type(error).__name__}: {error}); {advice}")
@@ -79,6 +82,7 @@ def trace_call(
     function: Any, arguments: Sequence[Any], keywords: Sequence[str], frontend: Frontend, history: History
 ) -> Trace:
     """The last of `arguments` go by `keywords`. An `ArraySpec` stands for an array."""
+    stack_room.require(stack_room.TO_START)
     lessons = Lessons()
     code = function.__code__ if isinstance(function, FunctionType) else None
     name = getattr(function, "__name__", type(function).__name__)
@@ -86,6 +90,7 @@ def trace_call(
         for attempt in range(_MOST_ATTEMPTS + 1):
             graph, observed = Graph(name), {key: _copied(seen) for key, seen in history.items()}
             b = RecordingBuilder(graph.body)
+            b.shares_views = not lessons.tells_views_apart
             b.location = code and Location(code.co_filename, code.co_firstlineno, name)
             tracer = Tracer(frontend, syntax, lessons, graph, b, Heap(), Guards(name, len(arguments), observed))
             tracer.is_scouting = attempt >= _ATTEMPTS_BEFORE_SCOUTING
@@ -134,6 +139,10 @@ def _attempt(tracer: Tracer, function: Any, arguments: Sequence[Any], keywords: 
         raise Retrace
     if tracer.has_resumed or not dynamic.reads_are_current():  # what was abandoned has left its marks
         raise Retrace
+    if tracer.builder.repeated_views and tracer.builder.repeated_views & exposed_arrays(graph):
+        tracer.lessons.tells_views_apart = True
+        raise Retrace
+    rechecks.insert()
     outside_records.expect_distinct()
     outside.expect_member_kinds()
     result = _result_graph(tracer, kind)
@@ -145,7 +154,7 @@ def _attempt(tracer: Tracer, function: Any, arguments: Sequence[Any], keywords: 
     recursion.pass_free_values(graph)
     for each in (*graph.with_callees(), guards.graph):
         remove_dead_code(each)
-    return Trace(guards.graph, inputs, graph, result, kind)
+    return Trace(guards.graph, inputs, graph, result)
 
 
 def _position(path: Path) -> float:

@@ -156,3 +156,36 @@ def test_a_small_thread_stack_serves_to_trace_compile_and_run():
     thread.start()
     thread.join()
     assert results == [pytest.approx(many_temporaries(x, 3)), "too deep"]
+
+
+def nested(x, depth):
+    return x if depth == () else nested(x, depth[0]) + 1
+
+
+@isolated
+def test_a_stack_that_is_too_small_gives_a_recursion_error():
+    def on_stack(kib, function, *args):
+        def work():
+            try:
+                outcomes.append(function(*args))
+            except RecursionError:
+                outcomes.append("too small")
+
+        outcomes = []
+        threading.stack_size(kib << 10)
+        thread = threading.Thread(target=work)
+        thread.start()
+        thread.join()
+        return outcomes[0]
+
+    x, n, depth = np.ones((22, 22)) / 7, np.int64(3), ()
+    for program, args in ((many_temporaries, (x, n)), (descend, (x[0], n)), (lambda x: x[0, 0] + 1, (x,))):
+        staged, want = ag.function(program), pytest.approx(program(*args))
+        assert on_stack(64, staged, *args) == "too small"
+        assert staged(*args) == want
+        for kib in (32, 40, 48, 64, 96):
+            assert on_stack(kib, staged, *args) in ("too small", want)
+    assert on_stack(32, staged, x) == want
+    for _ in range(35):
+        depth = (depth,)
+    assert on_stack(112, ag.function(nested), n, depth) in ("too small", 38)

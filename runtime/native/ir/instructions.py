@@ -37,6 +37,12 @@ if TYPE_CHECKING:
 _BRANCH_WEIGHTS = {None: "", True: ", !prof !0", False: ", !prof !1"}
 
 
+def _rough_bytes(type: str) -> int:
+    if type[0] == "{" or element_of(type) == PTR:
+        return 8 * (type.count(",") + 1)
+    return width_of(type) * max(bits_of(type) // 8, 1)
+
+
 class Instructions:
     """They go to the end of `block`, which is None after a terminator."""
 
@@ -45,6 +51,7 @@ class Instructions:
         self.result = result
         self.address = Value(PTR, f"@{name}")
         self.block: str | None = "entry"
+        self.stack_bytes = 0  # roughly, of the `alloca`s
         self._allocas: list[str] = []
         self._lines: list[str | Phi] = []
         self._count = 0
@@ -163,6 +170,7 @@ class Instructions:
     def alloca(self, type: str, count: int = 1, align: int | None = None) -> Value:
         """Stack space that lasts for the whole call, wherever it is asked for."""
         name = "%" + self.fresh("slot")
+        self.stack_bytes += count * _rough_bytes(type)
         self._allocas.append(f"{name} = alloca {type if count == 1 else f'[{count} x {type}]'}{_aligned(align)}")
         return Value(PTR, name)
 

@@ -5,7 +5,7 @@ from typing import Any
 
 from autograph.runtime.graph.ir import Graph, Node
 from autograph.runtime.graph.types import ScalarType
-from autograph.runtime.native.ir import I1, I32, I64, NULL, PTR, Value, constant
+from autograph.runtime.native.ir import I1, I32, I64, NULL, PTR, VOID, Value, constant
 from autograph.runtime.native.lowering.control import RESULT_BYTES, Control, Target
 from autograph.runtime.native.lowering.frame import Analyses, Frame, free_context, new_context
 from autograph.runtime.native.lowering.passing import flattened, rebuilt, register_types, take_references
@@ -15,7 +15,9 @@ from autograph.runtime.native.matmul.indices import as_value
 from autograph.runtime.native.support import calls
 from autograph.runtime.native.support.cpython import field, is_null, set_field
 
-ENTRY = "entry"
+_ENTRY = "entry"
+_UNCHECKED_STACK_BYTES = 4 << 10  # no more than many a C function takes
+_STACK_MARGIN = 12 << 10  # for spilled registers, and for calls to CPython and libc
 _CALL_CYCLES = 20
 
 
@@ -50,7 +52,7 @@ class _WayOut:
 
 def emit_entry(unit: Unit, graph: Graph, otherwise: Callable[..., Any]) -> None:
     """A `METH_FASTCALL | METH_KEYWORDS` function."""
-    fn = unit.module.function(ENTRY, PTR, [PTR, PTR, I64, PTR])
+    fn = unit.module.function(_ENTRY, PTR, [PTR, PTR, I64, PTR])
     _, arguments, count, keywords = fn.parameters
     frame = Frame(unit, fn, Analyses(graph, unit, is_entry=True), new_context(fn))
     forward, way_out = fn.fresh("forward"), _WayOut(frame)
@@ -77,6 +79,23 @@ def emit_entry(unit: Unit, graph: Graph, otherwise: Callable[..., Any]) -> None:
     fn.start(forward)
     fn.ret(fn.call("PyObject_Vectorcall", PTR, [unit.object(otherwise), arguments, count, keywords]))
     frame.finish()
+
+
+def checked_entry(unit: Unit) -> str:
+    """The name of the function for Python to call. If the frames are large, it first looks for room on the stack."""
+    module, entry = unit.module, unit.module.functions[_ENTRY]
+    others = sorted(each.stack_bytes for each in module.functions.values() if each is not entry)
+    needed = entry.stack_bytes + sum(others[-2:])
+    if needed <= _UNCHECKED_STACK_BYTES:
+        return _ENTRY
+    needed = (needed + _STACK_MARGIN) * (2 if unit.callees else 1)  # a recursion may use up half of a stack
+    fn = module.function("checked_entry", PTR, [PTR, PTR, I64, PTR])
+    with fn.if_(fn.icmp("ult", fn.call(calls.STACK_ROOM, I64, []), needed), likely=False):
+        message = f"this function needs {needed >> 10} KiB of stack, which the thread lacks; see `threading.stack_size`"
+        fn.call("PyErr_SetString", VOID, [unit.object(RecursionError), module.string(message)])
+        fn.ret(NULL)
+    fn.ret(fn.call(entry, PTR, fn.parameters))
+    return fn.name
 
 
 def declare_callee(unit: Unit, graph: Graph) -> None:

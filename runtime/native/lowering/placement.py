@@ -7,8 +7,9 @@ together are small, are not written once passed, and have no identity but for on
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
 
+from autograph.runtime.graph.dead_code import transfers
 from autograph.runtime.graph.ir import Graph, Node, Undefined, Value
-from autograph.runtime.passes.aliases import Aliases, arrays_written, base_of, transfers
+from autograph.runtime.passes.aliases import Aliases, arrays_written, base_of
 from autograph.runtime.passes.costs import Costs, typical
 from autograph.runtime.passes.uses import Uses
 

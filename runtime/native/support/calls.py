@@ -24,6 +24,7 @@ PLAIN_FIELD = "autograph_plain_field"
 READ_VARIABLE = "autograph_read_variable"
 IS_INT64 = "autograph_is_int64"
 HAS_STACK = "autograph_has_stack"
+STACK_ROOM = "autograph_stack_room"
 
 STACK_TAKEN_ON_TRUST = 8 << 10  # finding a thread's stack is slow, so a shallow recursion does not ask
 _STACK_RESERVE = 256 << 10  # for the deepest frame, and what it calls
@@ -42,6 +43,7 @@ def define(module: Module) -> None:
     _read_variable(module.function(READ_VARIABLE, PTR, [PTR, PTR]))
     _is_int64(module.function(IS_INT64, I1, [PTR]))
     _has_stack(module.function(HAS_STACK, I1, [PTR, PTR]))
+    _stack_room(module.function(STACK_ROOM, I64, []))
 
 
 def _take_gil(fn: Function) -> None:
@@ -147,6 +149,17 @@ def _has_stack(fn: Function) -> None:
     limit = fn.offset(bottom, fn.intrinsic("umin", fn.binary("lshr", size, 1), _STACK_RESERVE))
     set_field(fn, context, STACK_LIMIT, limit)
     fn.ret(fn.icmp("ugt", frame, limit))
+
+
+def _stack_room(fn: Function) -> None:
+    """Unsigned, and huge on a stack that is not the thread's own. It needs the GIL."""
+    key, here = fn.module.variable("stack_key", f"[2 x {I64}]"), fn.alloca(I8)
+    fn.call("PyThread_tss_create", I32, [key])
+    known = fn.call("PyThread_tss_get", PTR, [key])
+    with fn.if_(is_null(fn, known), [known], likely=False) as found:
+        found.carried = [_find_stack(fn, here)[0]]
+        fn.call("PyThread_tss_set", I32, [key, *found.carried])
+    fn.ret(fn.sub(*(fn.convert("ptrtoint", each, I64) for each in (here, *found.carried))))
 
 
 def _find_stack(fn: Function, context: Value) -> tuple[Value, Value]:

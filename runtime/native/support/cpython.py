@@ -8,7 +8,6 @@ from autograph.runtime.native.ir import I32, I64, NULL, PTR, VOID, Function, Val
 
 PAYLOAD = object.__basicsize__  # where a number keeps its value
 TYPE = PAYLOAD - 8
-LENGTH = PAYLOAD
 LIST_ITEMS = PAYLOAD + 8
 TUPLE_ITEMS = tuple.__basicsize__
 TYPE_FLAGS = PAYLOAD + 152
