@@ -15,10 +15,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from autograph.runtime.export.refusals import Inexpressible, refusing_at
-from autograph.runtime.graph.dead_code import carried, initial
+from autograph.runtime.graph.builder import is_size_of
+from autograph.runtime.graph.dead_code import carried, initial, transfers
 from autograph.runtime.graph.ir import Block, Const, Graph, Node, Undefined, Value
 from autograph.runtime.graph.ops import split_view
-from autograph.runtime.passes.aliases import VIEWS, arrays_read, arrays_written, transfers
+from autograph.runtime.passes.aliases import VIEWS, arrays_read, arrays_written
 from autograph.runtime.passes.lifetimes import Lifetimes
 
 
@@ -91,17 +92,8 @@ def _may_leave_gaps(array: Value) -> bool:
     return not (
         [axes[k] for k in moving] == [(axis,) for axis in range(first, len(base.shape)) if base.shape[axis] != 1]
         and all(isinstance(step := steps[k], Const) and step.value == 1 for k in moving)
-        and all(_is_size_of(sizes[k], base, axes[k][0]) for k in moving[1:])
+        and all(is_size_of(sizes[k], base, axes[k][0]) for k in moving[1:])
     )
-
-
-def _is_size_of(size: Value, array: Value, axis: int) -> bool:
-    if isinstance(size, Const):
-        return bool(size.value == array.shape[axis])
-    if array.dims:
-        return size is array.dims[axis]
-    node = size.node
-    return node is not None and (node.op, node.inputs, node.attrs) == ("dim", [array], {"axis": axis})
 
 
 class _Shares(NamedTuple):

@@ -13,9 +13,8 @@ from autograph.runtime.export.failures import Failure
 from autograph.runtime.export.operations import ERROR, LAST_IDENTITY, Operations, Register, State, Variable, identity
 from autograph.runtime.export.refusals import Inexpressible, refusing_at
 from autograph.runtime.export.target import Target, Tensor
-from autograph.runtime.graph.dead_code import carried, initial, receivers
+from autograph.runtime.graph.dead_code import carried, initial, receivers, transfers
 from autograph.runtime.graph.ir import Block, Graph, Node, Undefined, Value
-from autograph.runtime.passes.aliases import transfers
 
 _JUMP = Register("the number of the jump under way, or 0")
 

@@ -10,9 +10,9 @@ from autograph.runtime.gradients import derivatives, hosts
 from autograph.runtime.gradients.arrays import is_inexact
 from autograph.runtime.gradients.memory import Memory, operands_of
 from autograph.runtime.gradients.region import Region
+from autograph.runtime.graph.dead_code import transfers
 from autograph.runtime.graph.ir import Const, Node, Undefined, Value
 from autograph.runtime.graph.types import OBJECT
-from autograph.runtime.passes.aliases import transfers
 
 Edges = defaultdict[Hashable, list[Hashable]]
 
@@ -40,7 +40,7 @@ class Activity:
     def __init__(
         self, region: Region, memory: Memory, inputs: Sequence[Value], rules: Mapping[Node, Sequence[Value]]
     ) -> None:
-        self._memory, self._rules = memory, rules
+        self._region, self._memory, self._rules = region, memory, rules
         objects = (value for node in region.nodes for value in node.inputs if value.type == OBJECT)
         self._outside = [value for value in objects if isinstance(value, Const) or region.is_free(value)]
         self._users: Edges = defaultdict(list)
@@ -81,7 +81,10 @@ class Activity:
             if node.op == "host" and hosts.may_read_outside_state(node):
                 yield from ((value, node) for value in self._outside)
             if node.op == "call" or hosts.may_write(node):
-                yield from ((node, value) for value in operands_of(node) if _may_be_container(value))
+                watched = self.outside_operands(node)
+                yield from (
+                    (node, each) for each in operands_of(node) if _may_be_container(each) and each not in watched
+                )
         elif node.op == "map":
             for position, value in enumerate(node.inputs):
                 if is_inexact(value) and is_inexact(node.outputs[0]) and derivatives.rule_for(node, position):
@@ -90,6 +93,18 @@ class Activity:
             yield node.inputs[1], node.inputs[0]
         elif node.op != "type":
             yield from ((value, output) for value in node.inputs for output in node.outputs)
+
+    def outside_operands(self, node: Node) -> list[Value]:
+        """The outside objects that a callback gets, such as its instance. `stashes` watches what it does to them."""
+
+        def is_outside(value: Value) -> bool:
+            if isinstance(value, Const) or self._region.is_free(value):
+                return True
+            return value.node is not None and value.node.op == "attribute" and is_outside(value.node.inputs[0])
+
+        if not (node.op == "host" and hosts.may_read_outside_state(node)):
+            return []
+        return [value for value in node.inputs if _may_be_container(value) and is_outside(value)]
 
     def is_varied(self, item: Value | Node) -> bool:
         return self._key(item) is not None and self._key(item) in self._varied

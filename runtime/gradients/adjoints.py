@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 from autograph.runtime.gradients.activity import Activity
 from autograph.runtime.gradients.arrays import reduced, resized, row_of, zero
-from autograph.runtime.gradients.memory import Memory, is_size_of
+from autograph.runtime.gradients.memory import Memory
 from autograph.runtime.gradients.primals import Primals
-from autograph.runtime.graph.builder import Builder, joined_types
+from autograph.runtime.graph.builder import Builder, is_size_of, joined_types
 from autograph.runtime.graph.ir import Const, Node, Value
 from autograph.runtime.graph.ops import split_view
 from autograph.runtime.graph.types import INT

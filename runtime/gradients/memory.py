@@ -12,11 +12,11 @@ from typing import NamedTuple
 
 from autograph.runtime.gradients import hosts
 from autograph.runtime.gradients.region import Point, Region
-from autograph.runtime.graph.builder import identity_of
-from autograph.runtime.graph.dead_code import carried, initial
+from autograph.runtime.graph.builder import is_size_of
+from autograph.runtime.graph.dead_code import carried, initial, transfers
 from autograph.runtime.graph.ir import Block, Const, Node, Undefined, Value
 from autograph.runtime.graph.ops import split_view
-from autograph.runtime.passes.aliases import VIEWS, arrays_read, arrays_written, base_of, is_fresh, transfers
+from autograph.runtime.passes.aliases import VIEWS, arrays_read, arrays_written, base_of, is_fresh
 from autograph.runtime.passes.lifetimes import Lifetimes
 
 
@@ -80,14 +80,6 @@ def _keeps_density(view: Node) -> bool:
     is_stepping = any(not (isinstance(step, Const) and step.value == 1) for step in steps)
     inner = zip(sizes[1:], axes[1:], strict=True)
     return axes == trailing and not is_stepping and all(is_size_of(size, array, moved[0]) for size, moved in inner)
-
-
-def is_size_of(size: Value, array: Value, axis: int) -> bool:
-    if array.dims:
-        return identity_of(size) == identity_of(array.dims[axis])
-    if isinstance(size, Const):
-        return bool(size.value == array.shape[axis])
-    return bool(size.node and (size.node.op, size.node.inputs, size.node.attrs) == ("dim", [array], {"axis": axis}))
 
 
 class Memory:

@@ -62,6 +62,21 @@ def places_reached(roots: Iterable[Any]) -> list[Place]:
             return places
 
 
+def places_inside(roots: Iterable[Any], names: set[str]) -> list[Place]:
+    """By these names, and through all of each container. It follows no code, so it can run with the graph."""
+    seen = {id(root): root for root in roots}
+    pending, places = list(seen.values()), []
+    for real in pending:
+        is_container = isinstance(real, dict) and "__builtins__" not in real
+        own = [Place(real)] if is_container else list(_places_in(real, names))
+        places += own
+        for other in (each for place in own for each in place.contents()):
+            if id(other) not in seen:
+                seen[id(other)] = other
+                pending.append(other)
+    return places
+
+
 def _places_in(real: Any, names: set[str]) -> Iterator[Place]:
     if isinstance(real, dict):
         keys = names if "__builtins__" in real else names & real.keys()

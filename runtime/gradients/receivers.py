@@ -5,9 +5,8 @@ from collections.abc import Container
 
 from autograph.runtime.gradients.arrays import zero
 from autograph.runtime.gradients.region import Region, substitute
-from autograph.runtime.graph.dead_code import carried, initial, receivers
+from autograph.runtime.graph.dead_code import carried, initial, receivers, transfers
 from autograph.runtime.graph.ir import Node, Undefined, Value
-from autograph.runtime.passes.aliases import transfers
 
 
 def define_arrays(region: Region) -> Region:

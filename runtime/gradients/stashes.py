@@ -11,12 +11,12 @@ import numpy as np
 
 from autograph.runtime.gradients import hosts
 from autograph.runtime.gradients.activity import Activity
-from autograph.runtime.gradients.reach import Place, places_reached
-from autograph.runtime.gradients.region import LOOPS, Region, require
+from autograph.runtime.gradients.reach import Place, places_inside, places_reached
+from autograph.runtime.gradients.region import LOOPS, Region, refuse_at, require
 from autograph.runtime.graph.builder import boxed
-from autograph.runtime.graph.ir import Const, Value
+from autograph.runtime.graph.dead_code import transfers
+from autograph.runtime.graph.ir import Const, Node, Value
 from autograph.runtime.graph.types import OBJECT
-from autograph.runtime.passes.aliases import transfers
 from autograph.runtime.tracing.context import current
 
 _Snapshot = list[tuple[list[Any], bytes]]
@@ -33,12 +33,33 @@ def add_checks(region: Region, activity: Activity) -> None:
         *_, outermost = call, *(node for node in region.enclosing(region.before(call).block) if node.op in LOOPS)
         later = (place for node in readers if region.first[node] > region.first[outermost] for place in read[node])
         if shared := _common(places_reached(origins.of(call.inputs)), later):
-            before = region.builder_at(region.before(call), call.location).host(_snapshot, boxed(shared))
-            b = region.builder_at(region.after(call), call.location)
-            given = [v for v in call.inputs if v.node and v.node.op == "box" and activity.is_varied(v)]
-            is_kept = b.emit("is", b.host(_is_unchanged, boxed(shared), before, *given), boxed(True))
-            cause = f"{hosts.name_of(call)} stored a value on the host that the result may read, which has no gradient"
-            require(b, is_kept, cause, "keep that value in a variable of the differentiated function")
+            _watch(region, activity, call, boxed(shared))
+        if any(map(activity.is_useful, activity.outside_operands(call))):
+            _watch(region, activity, call, _places_read(region, origins, readers, call))
+
+
+def _places_read(region: Region, origins: "_Origins", readers: Iterable[Node], call: Node) -> Value:
+    """All of them, found just before the call: an argument may be another object each time that the graph runs."""
+    sources = origins.sources(value for reader in readers for value in reader.inputs)
+    starts = [value for value in sources if isinstance(value, Const) or region.is_free(value)]
+    steps = [value.node for value in sources if value.node and not region.is_free(value)]
+    if any(node.op == "call" or (node.op == "host" and not hosts.only_moves(node)) for node in steps):
+        cause = f"{hosts.name_of(call)} may store a value in an object that another host call reads for the result"
+        refuse_at(call, cause, "give the callback an object of its own")
+    return region.builder_at(region.before(call), call.location).host(_places_from, *starts)
+
+
+def _places_from(*starts: Any) -> list[Place]:
+    return places_inside(starts, {each for each in starts if isinstance(each, str)})
+
+
+def _watch(region: Region, activity: Activity, call: Node, places: Value) -> None:
+    before = region.builder_at(region.before(call), call.location).host(_snapshot, places)
+    b = region.builder_at(region.after(call), call.location)
+    given = [v for v in call.inputs if v.node and v.node.op == "box" and activity.is_varied(v)]
+    is_kept = b.emit("is", b.host(_is_unchanged, places, before, *given), boxed(True))
+    cause = f"{hosts.name_of(call)} stored a value on the host that the result may read, which has no gradient"
+    require(b, is_kept, cause, "keep that value in a variable of the differentiated function")
 
 
 class _Origins:
@@ -54,13 +75,17 @@ class _Origins:
                 self._passed[receiver].append(value)
 
     def of(self, values: Iterable[Value]) -> list[Any]:
-        pending, seen = list(values), set()
+        return [each.value if isinstance(each, Const) else self._reals.get(each) for each in self.sources(values)]
+
+    def sources(self, values: Iterable[Value]) -> dict[Value, None]:
+        pending = list(values)
+        seen: dict[Value, None] = {}
         while pending:
             if (value := pending.pop()).type == OBJECT and value not in seen:
-                seen.add(value)
+                seen[value] = None
                 pending += self._passed.get(value, ())
                 pending += value.node.inputs if value.node else ()
-        return [value.value if isinstance(value, Const) else self._reals.get(value) for value in seen]
+        return seen
 
 
 def _common(places: Iterable[Place], others: Iterable[Place]) -> tuple[Place, ...]:

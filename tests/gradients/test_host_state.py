@@ -109,3 +109,62 @@ def test_a_value_that_is_read_before_it_is_replaced_is_a_constant():
 
     gradient = ag.grad(program, backend="numpy")
     np.testing.assert_allclose([gradient(X), gradient(X)], [[0, 1, 0], [X[1], 1, 0]])
+
+
+class Model:
+    def __init__(self, leak=None):
+        self.leak, self.scale, self.weights, self.settings, self.history = leak, 2.0, np.ones(3), Tracker(), []
+
+    @callback
+    def log(self, loss):
+        self.history.append(loss)
+        if self.leak == "array":
+            self.weights[0] = loss
+        elif self.leak == "member":
+            self.settings.scale = loss
+        elif self.leak:
+            setattr(self, self.leak, loss)
+
+    def loss(self, x):
+        weights, total = self.weights, x.sum()
+        self.log(total)
+        return total * self.scale * self.settings.scale + weights @ x
+
+
+@pytest.mark.parametrize("backend", ["numpy", "native"])
+def test_a_logger_may_be_a_method_of_what_the_loss_reads(backend):
+    gradient = ag.grad(lambda x, model: model.loss(x), backend=backend)
+    for model in (Model(), Model("unread")):
+        np.testing.assert_allclose(gradient(X, model), 5)
+        assert model.history == [X.sum()]
+    for leak in ("scale", "array", "member"):
+        with pytest.raises(ag.StagingError, match="stored a value"):
+            gradient(X, Model(leak))
+
+
+def test_a_method_that_logs_is_refused_beside_a_host_call_that_reads_its_instance():
+    any_attribute = source(lambda model, name: getattr(model, name.lower()))
+
+    def program(x, model):
+        model.log(x[0])
+        return any_attribute(model, "SCALE") * x[1]
+
+    with pytest.raises(ag.StagingError, match="another host call"):
+        ag.grad(program, backend="numpy")(X, Model("scale"))
+
+
+def test_a_method_of_a_model_in_a_closure_is_watched_inside_a_loop():
+    model = Model()
+
+    def program(x):
+        total = 0.0
+        for value in x:
+            total += value * model.settings.scale
+            model.log(total)
+        return total
+
+    gradient = ag.grad(program, backend="numpy")
+    np.testing.assert_allclose(gradient(X), 2)
+    model.leak = "member"
+    with pytest.raises(ag.StagingError, match="stored a value"):
+        gradient(X)
