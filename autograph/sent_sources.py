@@ -5,7 +5,7 @@ from collections.abc import Hashable, Iterator
 from types import CodeType, FunctionType
 from typing import Any
 
-from autograph.runtime.tracing.heap import cell_value
+from autograph.runtime.state import read_cell
 from autograph.source import nested_codes
 
 
@@ -48,6 +48,6 @@ def _sent_whole(value: Any, seen: set[int]) -> Iterator[FunctionType]:
             yield value
             codes = [value.__code__, *(code for _, code in nested_codes(value.__code__))]
             reached += [value.__globals__.get(name) for code in codes for name in code.co_names]
-            reached += map(cell_value, value.__closure__ or ())
+            reached += map(read_cell, value.__closure__ or ())
     for each in (*reached, type(value)):
         yield from _sent_whole(each, seen)

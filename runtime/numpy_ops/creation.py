@@ -14,9 +14,8 @@ from autograph.runtime.numpy_ops import operands as ops
 from autograph.runtime.numpy_ops.composing import array_of
 from autograph.runtime.tracing import boxing, calls, constants, control, counts, host, items
 from autograph.runtime.tracing.context import NotNative, builder
-from autograph.runtime.tracing.records import Record
 from autograph.runtime.tracing.registry import composite, primitive
-from autograph.runtime.tracing.values import Array, Boxed, Choice, Number, as_number, class_of, parts, wrap
+from autograph.runtime.tracing.values import Array, Boxed, Choice, Number, as_number, class_of, wrap
 
 _MOST_STORED_CONSTANTS = 32
 
@@ -137,12 +136,11 @@ def _unified(leaves: list[Any], wanted: DType | None) -> list[Any]:
 
 def _gather_leaves(value: Any, leaves: list[Any]) -> tuple[int, ...]:
     """The lengths of the nested sequences."""
-    if isinstance(value, tuple) or (isinstance(value, Record) and value.cls is list):
-        members = parts(value) if isinstance(value, tuple) else value.values()
-        inner = {_gather_leaves(member, leaves) for member in members or ()}
+    if (members := ops.listed(value)) is not None:
+        inner = {_gather_leaves(member, leaves) for member in members}
         if len(inner) > 1:
             raise NotNative("for sequences of different depths")
-        return (len(members or ()), *next(iter(inner), ()))
+        return (len(members), *next(iter(inner), ()))
     leaves.append(value)
     return ()
 

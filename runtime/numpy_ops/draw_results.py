@@ -9,10 +9,10 @@ from numpy.random import Generator, RandomState
 
 from autograph.runtime.graph.types import FLOAT, INT, ArrayType, DType
 from autograph.runtime.graph.ufunc_loops import is_native_dtype
+from autograph.runtime.numpy_ops import operands as ops
 from autograph.runtime.numpy_ops.host_results import stand_in
 from autograph.runtime.tracing import host_rules, kinds
 from autograph.runtime.tracing.constants import NotConstant
-from autograph.runtime.tracing.records import Record
 from autograph.runtime.tracing.values import Array, Boxed, as_number
 
 Shape = tuple[int | None, ...]
@@ -35,11 +35,8 @@ def _type_of(value: Any) -> ArrayType:
 
 
 def _shape_of(size: Any) -> Shape:
-    if isinstance(size, tuple) or (isinstance(size, Record) and size.cls is list):
-        members = size if isinstance(size, tuple) else size.values()
-    elif as_number(size) is not None:
-        members = (size,)
-    else:
+    members = ops.listed(size) if as_number(size) is None else [size]
+    if members is None:
         raise NotConstant
     return tuple(each if type(each) is int and each >= 0 else None for each in members)
 

@@ -126,12 +126,6 @@ def fromfunction(function: Any, shape: Any, *, dtype: Any = float) -> Any:
     return function(*members_of(indices(shape, dtype)))
 
 
-@primitive()
-def _lengths(shape: tuple[Any, ...]) -> tuple[Any, ...]:
-    sizes = ops.new_sizes(shape[0] if len(shape) == 1 else shape)
-    return tuple(wrap(size, python=True) for size in sizes)
-
-
 def _positions(lengths: tuple[int, ...]) -> Any:
     if not lengths:
         yield ()
@@ -143,7 +137,7 @@ def _positions(lengths: tuple[int, ...]) -> Any:
 
 @composite(np.ndindex)
 def ndindex(*shape: Any) -> Any:
-    return _positions(_lengths(shape))
+    return _positions(ops.lengths(shape[0] if len(shape) == 1 else shape))
 
 
 @composite(np.ndenumerate)

@@ -16,11 +16,11 @@ import numpy as np
 from autograph.runtime.graph.ir import Value
 from autograph.runtime.graph.types import ArrayType
 from autograph.runtime.graph.ufunc_loops import is_native_dtype
+from autograph.runtime.numpy_ops import operands as ops
 from autograph.runtime.numpy_ops import real_sequences
 from autograph.runtime.tracing import host_rules, kinds
 from autograph.runtime.tracing.constants import NotConstant
 from autograph.runtime.tracing.context import NotNative
-from autograph.runtime.tracing.records import Record
 from autograph.runtime.tracing.values import Array, Boxed, Number, as_number, is_constant
 
 _SIZED_BY_SHAPES = {
@@ -67,9 +67,8 @@ def _is_listed(function: Any, table: dict[str, str]) -> bool:
 
 
 def _leaves(value: Any) -> list[Any]:
-    if isinstance(value, tuple) or (isinstance(value, Record) and value.cls is list):
-        return [leaf for member in (value if isinstance(value, tuple) else value.values()) for leaf in _leaves(member)]
-    return [value]
+    members = ops.listed(value)
+    return [value] if members is None else [leaf for member in members for leaf in _leaves(member)]
 
 
 def _shrunk(size: int | None) -> int:
@@ -85,10 +84,8 @@ def stand_in(value: Any, resize: Callable[[Any], int] = _shrunk, python: bool = 
     if isinstance(value, Number):
         one = value.value.dtype.type(1)
         return one.item() if (value.python if isinstance(value.python, bool) else python) else one
-    if isinstance(value, tuple):
-        return tuple(stand_in(member, resize, python) for member in value)
-    if isinstance(value, Record) and value.cls is list:
-        return [stand_in(member, resize, python) for member in value.values()]
+    if (members := ops.listed(value)) is not None:
+        return (tuple if isinstance(value, tuple) else list)(stand_in(member, resize, python) for member in members)
     if not is_constant(value) or (callable(value) and not isinstance(value, type)):
         raise NotConstant
     return value

@@ -13,6 +13,7 @@ from autograph.runtime.graph.ufunc_loops import is_native_dtype
 from autograph.runtime.numpy_ops import real_sequences
 from autograph.runtime.tracing import calls, constants, counts, kinds, unpacking
 from autograph.runtime.tracing.context import NeedsConversion, NotNative, builder
+from autograph.runtime.tracing.records import Record
 from autograph.runtime.tracing.registry import decline as decline
 from autograph.runtime.tracing.registry import primitive
 from autograph.runtime.tracing.values import Array, Boxed, Number, as_number, class_of, wrap
@@ -42,6 +43,13 @@ def numeric(value: Any) -> Array | Number:
     if class_of(value) is list or isinstance(value, tuple) or (isinstance(value, Boxed) and value.sites):
         return numeric(calls.call_implementation(np.array, [value]))
     raise NotNative("on a Python object")
+
+
+def listed(value: Any) -> list[Any] | None:
+    """The members of a tuple, or of a list whose length is known."""
+    if isinstance(value, tuple):
+        return list(value)
+    return list(value.values()) if isinstance(value, Record) and value.cls is list else None
 
 
 @primitive()
@@ -123,6 +131,12 @@ def new_sizes(shape: Any) -> list[Value]:
     for size in sizes:
         b.check(b.at_most(size, MAX_SIZE), MemoryError, "Unable to allocate an array with {} elements", size)
     return sizes
+
+
+@primitive()
+def lengths(shape: Any) -> tuple[Any, ...]:
+    """For a composite: a shape argument as a tuple of ints."""
+    return tuple(wrap(size, python=True) for size in new_sizes(shape))
 
 
 def check_product(sizes: Sequence[Value]) -> None:

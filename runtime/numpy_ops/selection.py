@@ -10,7 +10,7 @@ from autograph.runtime.numpy_ops.joining import members_of
 from autograph.runtime.tracing import unpacking
 from autograph.runtime.tracing.context import NotNative, builder
 from autograph.runtime.tracing.registry import composite, primitive
-from autograph.runtime.tracing.values import Array, Boxed, python_int
+from autograph.runtime.tracing.values import Array, Boxed
 
 
 def _integers(indices: Any) -> Any:
@@ -80,11 +80,10 @@ def count_nonzero(a: Any, axis: Any = None, *, keepdims: bool = False) -> Any:
     return np.sum(array_of(a).astype(bool, copy=False), axis, np.intp, keepdims=keepdims)
 
 
-@primitive()
 def _sizes(shape: Any) -> tuple[Any, ...]:
-    if not (sizes := ops.new_sizes(shape)):
-        raise NotNative("for a 0-d shape")
-    return tuple(map(python_int, sizes))
+    if not (sizes := ops.lengths(shape)):
+        ops.decline("for a 0-d shape")
+    return sizes
 
 
 def _digits(number: Any, sizes: tuple[int, ...]) -> tuple[Any, ...]:
