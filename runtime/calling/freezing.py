@@ -6,12 +6,14 @@ from typing import Any
 
 import numpy as np
 
+from autograph.runtime.calling.ordering import Orders
 from autograph.runtime.calling.writes import written_arrays
 from autograph.runtime.errors import StagingError
 from autograph.runtime.graph.builder import Builder, boxed, scalar
 from autograph.runtime.graph.dead_code import has_effect, remove_dead_code
 from autograph.runtime.graph.ir import Const, Graph, Node, Value
 from autograph.runtime.graph.ops import OPS
+from autograph.runtime.graph.orders import Depths, depths_of_real, positions, shared_order
 from autograph.runtime.graph.rewrite import Rewriter, finish
 from autograph.runtime.graph.types import OBJECT, ArrayType, ScalarType, Type
 from autograph.runtime.tracing.trace import Trace
@@ -48,30 +50,35 @@ class _OutsideReader(Rewriter):
 
 
 class _Folder(Rewriter):
-    def __init__(self, builder: Builder, graph: Graph) -> None:
+    def __init__(self, builder: Builder, graph: Graph, depths: dict[Value, Depths]) -> None:
         super().__init__(builder)
+        self._orders = Orders(graph, depths)
         self._written = written_arrays(graph, escapes=("box",))
         self._returned = written_arrays(graph, escapes=("return",))
-        self._originals: dict[Value, Value] = {}  # of the copies that only the caller may change
+        self._reals: dict[Value, Any] = {}  # of the arrays that only the caller may change
 
-    def in_place_of(self, old: Value, constant: Const) -> Value:
+    def in_place_of(self, old: Value, real: Any) -> Value:
         """A constant is read-only and outlives the call, so whatever may change it gets a copy."""
-        if old not in self._written and old not in self._returned:
-            return constant
-        copy = self.builder.copy(constant)
+        if not old.is_array:
+            return _constant(real, old.type)
+        b, follows = self.builder, old.node and old.node.following
+        order = self._orders.shared([old]) if follows else shared_order([depths_of_real(real)])
+        constant = _constant(real.transpose(order), old.type)
+        is_changeable = old in self._written or old in self._returned
+        result = b.transposed(b.copy(constant) if is_changeable else constant, positions(order))
         if old not in self._written:
-            self._originals[copy] = constant
-        return copy
+            self._reals[result] = constant.value.transpose(positions(order))
+        return result
 
     def operation(self, node: Node, inputs: list[Value]) -> Value | None:
-        reals = _reals([self._originals.get(value, value) for value in inputs])
+        reals = _reals([boxed(self._reals[value]) if value in self._reals else value for value in inputs])
         if reals is None or has_effect(node) or node.op == "box" or not any(value.is_array for value in inputs):
             return super().operation(node, inputs)
         with np.errstate(all="ignore"):
             result = OPS[node.op].run(*reals, **node.attrs)
         if node.op == "view" and result.size > reals[0].size:  # a broadcast takes no memory as it is
             return super().operation(node, inputs)
-        return self.in_place_of(node.outputs[0], _constant(result, node.outputs[0].type))
+        return self.in_place_of(node.outputs[0], result)
 
 
 def _with_guards_read(trace: Trace, kept: int, live: Collection[int]) -> Trace:
@@ -99,9 +106,10 @@ def frozen(trace: Trace, objects: Sequence[Any]) -> Trace:
         raise StagingError(f"{old.name} writes to {capture.name!r}, so it cannot be frozen; pass it as an argument")
     graph = Graph(old.name)
     graph.body.params = [Value(value.type) for value in old.inputs]
-    folder = _Folder(Builder(graph.body), old)
     captured = list(zip(old.captures, objects[count:], strict=True))
-    constants = [folder.in_place_of(value, _constant(real, value.type)) for value, real in captured]
+    depths = {value: depths_of_real(real) for value, real in captured if value.is_array}
+    folder = _Folder(Builder(graph.body), old, depths)
+    constants = [folder.in_place_of(value, real) for value, real in captured]
     finish(graph, folder.builder, folder.inline(old, [*graph.body.params, *constants]))
     graph.variables = {name: folder.values[value] for name, value in old.variables.items() if value in folder.values}
     remove_dead_code(graph)

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from autograph.runtime.calling import ambient, ordering
+from autograph.runtime.calling.order_checks import OrderChecks
 from autograph.runtime.calling.writes import written_inputs
 from autograph.runtime.graph.builder import Builder, as_value
 from autograph.runtime.graph.dead_code import remove_dead_code
@@ -108,14 +109,18 @@ def variant_for(trace: Trace, objects: Sequence[Any], is_exact: bool) -> Variant
 
 
 class _Linker(Rewriter):
-    def __init__(self, builder: Builder, orders: ordering.Orders) -> None:
+    def __init__(self, builder: Builder, graph: Graph, given: dict[Value, Depths]) -> None:
         super().__init__(builder)
-        self._orders = orders
+        self._orders = ordering.Orders(graph, given)
+        self._order_checks = OrderChecks(graph, self._orders)
 
     def miss_unless(self, holds: Value) -> None:
         b = self.builder
         b.branch(holds, list, lambda: b.terminate("return"))
         b.assume(holds, True)
+
+    def before(self, node: Node) -> None:
+        self._order_checks.emit(self.builder, node, self.values)
 
     def operation(self, node: Node, inputs: list[Value]) -> Value | None:
         if node.op == "check" and node.attrs["error"] is GuardMiss:
@@ -133,7 +138,7 @@ def link(trace: Trace, variant: Variant, checks_ambient_state: bool = False) -> 
     entry.body.params = [Value(OBJECT) for _ in trace.guards.body.params]
     b = Builder(entry.body)
     pairs = zip(trace.graph.body.params, variant.layouts, strict=True)
-    linker = _Linker(b, ordering.Orders(trace.graph, {param: each.depths for param, each in pairs if each.depths}))
+    linker = _Linker(b, trace.graph, {param: each.depths for param, each in pairs if each.depths})
     if checks_ambient_state:
         linker.miss_unless(ambient.emit_may_run(b, entry.name))
     objects = linker.inline(trace.guards, entry.body.params)

@@ -18,6 +18,7 @@ from autograph.runtime.graph.orders import (
     Order,
     depths_of,
     depths_of_real,
+    is_plain,
     positions,
     reduce_in_order,
     shared_order,
@@ -28,11 +29,15 @@ def depends_on_order(graph: Graph) -> bool:
     return any(node.following or (node.op == "assign" and len(node.inputs[0].shape) > 1) for node in graph.body.walk())
 
 
+def steps_of(b: Builder, array: Value) -> list[Value]:
+    """The size of each stride; 0 for an axis that takes no steps."""
+    strides = (b.map("absolute", b.emit("stride", array, axis=axis)) for axis in range(len(array.shape)))
+    return [b.where(b.equal(size, 1), 0, stride) for size, stride in zip(b.dims(array), strides, strict=True)]
+
+
 def has_depths(b: Builder, array: Value, depths: Depths) -> Value:
     """An empty array has any."""
-    sizes = b.dims(array)
-    strides = (b.map("absolute", b.emit("stride", array, axis=axis)) for axis in range(len(depths)))
-    steps = [b.where(b.equal(size, 1), 0, stride) for size, stride in zip(sizes, strides, strict=True)]
+    sizes, steps = b.dims(array), steps_of(b, array)
     tests = [(b.equal if depth is None else b.less)(0, step) for depth, step in zip(depths, steps, strict=True)]
     moving = sorted((depth, axis) for axis, depth in enumerate(depths) if depth is not None)
     for (outer_depth, outer), (inner_depth, inner) in itertools.pairwise(moving):
@@ -55,15 +60,15 @@ class Orders:
         for node in graph.body.walk():
             for value, receiver in transfers(node):
                 if len(receiver.shape) > 1 and not isinstance(value, Undefined):
-                    new = self._depths(value)
+                    new = self.depths(value)
                     if (old := self._received.setdefault(receiver, new)) != new:
                         self._received[receiver] = positions(shared_order([old, new]))
                         changed |= self._received[receiver] != old
             if node.following:
-                self._depths(node.outputs[0])  # in program order, so that the recursion stays shallow
+                self.depths(node.outputs[0])  # in program order, so that the recursion stays shallow
         return changed
 
-    def _depths(self, array: Value) -> Depths:
+    def depths(self, array: Value) -> Depths:
         return depths_of(array, self._of_base)
 
     def _of_base(self, array: Value) -> Depths | None:
@@ -78,9 +83,9 @@ class Orders:
 
     def _reshaped(self, source: Value, result: Value) -> Depths | None:
         """A reshape that only splits axes, or joins neighbours in memory, is a view. NumPy says which, of a dummy."""
-        depths = positions(self._shared([source]))
+        depths = positions(self.shared([source]))
         sizes, wanted = ([size for size in each.shape if size] for each in (source, result))
-        if _is_plain(depths) or (len(sizes), len(wanted)) != (len(source.shape), len(result.shape)):
+        if is_plain(depths) or (len(sizes), len(wanted)) != (len(source.shape), len(result.shape)):
             return None
         stored = [sizes[axis] for axis in positions(depths)]
         strides = [math.prod(stored[depth + 1 :]) for depth in depths]
@@ -94,23 +99,23 @@ class Orders:
         models, axes, only_fortran = node.following
         if node.op == "gather":  # the indices' axes come first, then those that they leave
             count, rank = len(node.inputs) - 1, len(node.inputs[1].shape)
-            rest = [axis - count + rank for axis in self._shared(node.inputs[:1]) if axis >= count]
-            return [*(range(rank) if rest else self._shared(models)), *rest]
-        order = [axes.index(axis) for axis in self._shared(models) if axis in axes]
-        return sorted(order) if only_fortran and not _is_plain(order[::-1]) else order
+            rest = [axis - count + rank for axis in self.shared(node.inputs[:1]) if axis >= count]
+            return [*(range(rank) if rest else self.shared(models)), *rest]
+        order = [axes.index(axis) for axis in self.shared(models) if axis in axes]
+        return sorted(order) if only_fortran and not is_plain(order[::-1]) else order
 
-    def _shared(self, arrays: Sequence[Value]) -> Order:
-        return shared_order([self._depths(each) for each in arrays])
+    def shared(self, arrays: Sequence[Value]) -> Order:
+        return shared_order([self.depths(each) for each in arrays])
 
     def reordered(self, b: Builder, node: Node, inputs: Sequence[Value]) -> Value | None:
         """The copy of a node, in memory order; or `None` if the node is right as it is."""
         if node.op == "assign":
-            order = self._shared(node.inputs[:1])
-            return None if _is_plain(order) else b.emit("assign", *(b.transposed(each, order) for each in inputs))
+            order = self.shared(node.inputs[:1])
+            return None if is_plain(order) else b.emit("assign", *(b.transposed(each, order) for each in inputs))
         if not node.following:
             return None
-        order = self._shared(node.inputs[:1]) if node.op == "reduce" else self._order_of(node)
-        if _is_plain(order):
+        order = self.shared(node.inputs[:1]) if node.op == "reduce" else self._order_of(node)
+        if is_plain(order):
             return inputs[0] if node.op == "reshape" else None
         if node.op == "reduce":
             made, order = reduce_in_order(b, inputs[0], order, **node.attrs)
@@ -127,7 +132,3 @@ class Orders:
             filler, sizes = inputs[: -len(order)], inputs[-len(order) :]
             made = b.emit(node.op, *filler, *(sizes[axis] for axis in order), **node.attrs)
         return b.transposed(made, positions(order))
-
-
-def _is_plain(order: Order) -> bool:
-    return list(order) == sorted(order)

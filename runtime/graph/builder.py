@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from autograph.runtime.errors import Location
+from autograph.runtime.errors import Location, StagingError
 from autograph.runtime.graph import simplify
 from autograph.runtime.graph.ir import Block, Const, Node, Undefined, Value
 from autograph.runtime.graph.ops import OPS, TERMINATORS, Effect, Shaped
@@ -204,6 +204,9 @@ class Builder:
         if not (isinstance(holds, Const) and holds.value):
             self.emit("check", holds, *details, error=error, message=message)
             self.assume(holds, True)
+
+    def refuse_unless(self, holds: Operand, text: str, error: type[StagingError] = StagingError) -> None:
+        self.check(holds, error, text.replace("{", "{{").replace("}", "}}"))
 
     def host(self, function: Any, *arguments: Value, **attrs: Any) -> Value:
         return self.emit("host", function if isinstance(function, Value) else boxed(function), *arguments, **attrs)

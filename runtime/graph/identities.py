@@ -10,7 +10,7 @@ Bodies = Mapping[Graph, Graph]
 """For a graph and each that it calls: itself, or the copy that stands for it."""
 
 
-def _sources(graphs: Bodies) -> dict[Value, list[Value]]:
+def passed_values(graphs: Bodies) -> dict[Value, list[Value]]:
     """For each parameter and output, the values that are passed to it."""
     sources: defaultdict[Value, list[Value]] = defaultdict(list)
     returns = {key: [node for node in each.body.walk() if node.op == "return"] for key, each in graphs.items()}
@@ -28,7 +28,7 @@ def _sources(graphs: Bodies) -> dict[Value, list[Value]]:
 def sightings(graphs: Bodies, seen: Iterable[tuple[Value, Hashable]]) -> dict[Value, set[Hashable]]:
     """Spreads pairs (array, occasion) to whatever may be passed as that array. Two occasions an array are kept."""
     pending, found = list(seen), dict[Value, set[Hashable]]()
-    sources = _sources(graphs) if pending else {}
+    sources = passed_values(graphs) if pending else {}
     while pending:
         array, occasion = pending.pop()
         occasions = found.setdefault(array, set())

@@ -16,6 +16,10 @@ Depths = tuple[int | None, ...]
 """For each axis, a number that is larger where the stride is smaller; `None` if the axis takes no steps."""
 
 
+def is_plain(order: Order) -> bool:
+    return list(order) == sorted(order)
+
+
 def positions(order: Order) -> tuple[int, ...]:
     """Where each axis comes in an order. Transposing by this undoes transposing by `order`."""
     return tuple(order.index(axis) for axis in sorted(order))

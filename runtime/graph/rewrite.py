@@ -24,6 +24,9 @@ class Rewriter:
     def __getitem__(self, value: Value) -> Value:
         return value if isinstance(value, Const | Undefined) else self.builder.refined(self.values[value])
 
+    def before(self, node: Node) -> None:
+        """A subclass may put checks here."""
+
     def operation(self, node: Node, inputs: list[Value]) -> Value | None:
         """Emits the copy of a node that is in `OPS`."""
         b = self.builder
@@ -51,6 +54,7 @@ class Rewriter:
         b = self.builder
         for node in nodes:
             b.location = node.location
+            self.before(node)
             inputs = [self[value] for value in node.inputs]
             results: Sequence[Value | None] | None = []
             if node.op in ("exit", "return"):

@@ -8,7 +8,6 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from autograph.runtime.errors import StagingError
 from autograph.runtime.graph.builder import Builder
 from autograph.runtime.graph.hosts import RESHAPED, may_call_back
 from autograph.runtime.graph.ir import Block, Graph, Node, Value, next_serial
@@ -72,7 +71,7 @@ def _checks_after(call: Node, arrays: Sequence[Value]) -> list[Node]:
     since, b.location = tracer.builder.followed_from.get(call, 0), call.location
 
     def require(holds: Value, text: str) -> None:
-        b.check(holds, StagingError, f"{call.location}: {text}".replace("{", "{{").replace("}", "}}"))
+        b.refuse_unless(holds, f"{call.location}: {text}")
 
     for array in arrays:
         if tracer.builder.sizes_used.get(array, 0) > since:

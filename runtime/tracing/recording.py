@@ -86,7 +86,7 @@ class RecordingBuilder(Builder):
     def require(self, holds: Operand, cause: str, advice: str, error: type[StagingError] = StagingError) -> None:
         """Refuses those calls on which a test fails."""
         if not (isinstance(holds, Const) and holds.value):
-            self.check(holds, error, refusal_text(cause, advice).replace("{", "{{").replace("}", "}}"))
+            self.refuse_unless(holds, refusal_text(cause, advice), error)
 
     def abandon(self) -> Any:
         self.terminate("unreachable")

@@ -42,7 +42,7 @@ class Analyses:
 
     def __init__(self, graph: Graph, unit: Unit, is_entry: bool) -> None:
         self.uses, self.density = Uses(graph), Density(graph)
-        self.placement = Placement(graph, self.uses, unit.costs, _STACK_BYTES[is_entry], is_entry)
+        self.placement = Placement(graph, self.uses, self.density, unit.costs, _STACK_BYTES[is_entry], is_entry)
         self.zero_fills = zero_fills(self.uses)
         self.wants_zeros = {array.node for arrays in self.zero_fills.values() for array in arrays}
         self.polls = Polls(unit.costs, self.uses)

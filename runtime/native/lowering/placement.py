@@ -11,6 +11,7 @@ from autograph.runtime.graph.dead_code import transfers
 from autograph.runtime.graph.ir import Graph, Node, Undefined, Value
 from autograph.runtime.passes.aliases import Aliases, arrays_written, base_of
 from autograph.runtime.passes.costs import Costs, typical
+from autograph.runtime.passes.density import Density
 from autograph.runtime.passes.uses import Uses
 
 _LARGEST_BYTES = 4096
@@ -18,10 +19,10 @@ _SEES_IDENTITY = frozenset({"box", "call", "return", "overlaps", "reclaim"})
 
 
 class Placement:
-    def __init__(self, graph: Graph, uses: Uses, costs: Costs, budget: int, pins: bool) -> None:
+    def __init__(self, graph: Graph, uses: Uses, density: Density, costs: Costs, budget: int, pins: bool) -> None:
         """`budget` is in bytes. `pins` is whether an `unbox` outside all loops keeps its object to the end."""
         self._uses, self._costs, self._aliases, self._pins = uses, costs, Aliases(graph), pins
-        self._budget = budget
+        self._density, self._budget = density, budget
         self._writers = [node for node in uses.start if not node.blocks and any(self._aliases.changes(node))]
         self._written = {base_of(array) for node in self._writers for array in arrays_written(node)}
         self.on_stack: set[Value] = set()
@@ -85,6 +86,9 @@ class Placement:
         edges = [edge for receiver in web for edge in self._edges[receiver] if not isinstance(edge[1], Undefined)]
         users = [use for receiver in web for use in self._uses.through_views(receiver)]
         end = max(self._span(node)[1] for node, _ in edges + users)
+        if any(use.node.op == "stride" for use in users):
+            if not all(self._density.is_whole(value) for _, value in edges if len(value.shape) > 1):
+                return  # the copy would be in another order
         observers = [use for use in users if use.node.op in _SEES_IDENTITY]
         if observers:
             box, boxed = observers[0]
