@@ -87,7 +87,8 @@ def _inputs_in(tree: Any, position: int) -> list[Value]:
     leaves = trees.leaves(tree)
     if any(isinstance(leaf, Boxed) and leaf.cls is not str for leaf in leaves):
         cause = f"argument {position} holds an object whose structure is known only when the graph runs"
-        refuse(cause, "keep its lengths, keys and types fixed, or stack its members into an array")
+        advice = "pass `np.array(...)` of its members, or a new container of a fixed length, such as `[x[0], x[1]]`"
+        refuse(cause, advice)
     values = [value for value in map(trees.graph_value, leaves) if value is not None and is_inexact(value)]
     if leaves and not values:
         cause = f"argument {position} has no gradient: it holds no floating-point number or array"

@@ -196,3 +196,19 @@ def test_outer_gradient_follows_what_an_inner_one_left_in_a_list():
         return ag.grad(inner)(x) + kept[1] * x
 
     assert ag.grad(outer, backend="numpy")(1.5) == 7
+
+
+def test_the_advice_for_a_real_list_works():
+    slope = ag.grad(lambda x: (x[0] * x[1]) ** 2)
+
+    def descend(x, prepare):
+        for _ in range(50):
+            gradient = slope(prepare(x))
+            x = [x[0] - 0.01 * gradient[0], x[1] - 0.01 * gradient[1]]
+        return x
+
+    staged, long = ag.function(descend, backend="numpy"), [1.0, 2.0] * 50
+    with pytest.raises(ag.StagingError, match=r"np\.array.*\[x\[0\], x\[1\]\]"):
+        staged(long, lambda x: x)
+    for prepare in (lambda x: np.array(x), lambda x: [x[0], x[1]]):
+        np.testing.assert_allclose(staged(long, prepare), descend(long, prepare))
