@@ -137,7 +137,7 @@ def _from_tensors(tensors: container.Tensors, backend: str) -> ConcreteFunction:
         guards.Input(guards.Path(str(text), argument), source, param.type, bool(python))
         for (text, argument, python), source, param in described
     ]
-    trace = Trace(reader, inputs, graph, result, None)
+    trace = Trace(reader, inputs, graph, result)
     _check_joints(trace, len(parameters))
     return ConcreteFunction(graph.name, signature, backend, None, trace)
 
