@@ -141,10 +141,13 @@ def _map(*operands: Any, name: str, dtype: DType, exact: bool = False) -> Any:
 
     `dtype` is the result's; a `cast` to the same dtype copies. `exact` promises that an int64 does not wrap.
     """
+    has_array = any(isinstance(operand, np.ndarray) for operand in operands)
+    if dtype.kind == "c" and name in ("multiply", "square") and not has_array:
+        return dtype.type(operands[0] * operands[-1])  # the ufunc may fuse its multiply-adds, and a scalar does not
     result = np.asarray((NOT_UFUNCS.get(name) or getattr(np, name))(*operands))
     if result.dtype.kind == "c" and dtype.kind not in "cb":
         result = result.real
-    if any(isinstance(operand, np.ndarray) for operand in operands):
+    if has_array:
         return result.astype(dtype, order="C")
     return result.astype(dtype)[()]
 

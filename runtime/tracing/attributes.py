@@ -112,6 +112,8 @@ def _find(owner: Any, name: str) -> Any:
     if isinstance(owner, Super):
         start = owner.receiver if isinstance(owner.receiver, type) else class_of(owner.receiver)
         assert start is not None
+        if owner.after not in start.__mro__:  # also on a path that cannot be taken, after a choice of bound methods
+            exceptions.fail(TypeError("super(type, obj): obj must be an instance or subtype of type"))
         return classes.class_attribute(start, name, UNBOUND if start is owner.receiver else owner.receiver, owner.after)
     if isinstance(owner, types.ModuleType):
         return _of_module(owner, name)

@@ -61,8 +61,8 @@ class Lazy(OneShot):
 
     __slots__ = ("maker", "open")
 
-    def __init__(self, maker: Any, open: Callable[[], Cursor]) -> None:
-        super().__init__()
+    def __init__(self, maker: Any, arguments: Sequence[Any], open: Callable[[], Cursor]) -> None:
+        super().__init__(tuple(arguments))
         self.maker = maker
         self.open = open
 
@@ -72,7 +72,7 @@ class Lazy(OneShot):
 
 
 def lazy(maker: Any, arguments: Sequence[Any], open: Callable[[], Cursor], **keywords: Any) -> Any:
-    iterator = Lazy(maker, open)
+    iterator = Lazy(maker, arguments, open)
     if not iterator.must_be_real:
         return iterator
     real = host.call(maker, arguments, keywords, use=boxing.Use.SHARE, reason="an iterator is kept or stepped by hand")

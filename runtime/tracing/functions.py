@@ -135,7 +135,14 @@ class OutsideFunction(Function, Staged):
     def load(self, name: str) -> Any:
         record, key = self.home(name)
         value = record.get(key)
-        return getattr(builtins, name, UNBOUND) if value is UNBOUND and key == name else value
+        return _builtin(name) if value is UNBOUND and key == name else value
+
+
+def _builtin(name: str) -> Any:
+    """Only those that programs replace or add are read at each call, as a guard for each would slow every function."""
+    value = getattr(builtins, name, UNBOUND)
+    is_fixed = name not in ("print", "open", "input") and getattr(value, "__module__", None) == "builtins"
+    return value if is_fixed else outside_records.record_of(builtins).get(name)
 
 
 class Closure(Function, Transient):

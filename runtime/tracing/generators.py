@@ -19,9 +19,9 @@ class Generator(OneShot):
     __slots__ = ("frame", "producer")
 
     def __init__(self, producer: FunctionType) -> None:
-        super().__init__()
         self.producer = producer
         self.frame = current().calls[-1]
+        super().__init__(producer.__defaults__ or tuple(self.frame.values))
 
     @property
     def cls(self) -> type:

@@ -7,7 +7,6 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Callable
-from types import GeneratorType
 from typing import Any
 
 from autograph.runtime.graph.builder import boxed
@@ -21,6 +20,8 @@ from autograph.runtime.tracing.values import Boxed, Choice, parts
 def _objects_in(value: Any) -> list[Value]:
     if isinstance(value, Boxed):
         return [value.value]
+    if isinstance(value, OneShot):
+        return _objects_in(value.sources)
     members = value.values() if isinstance(value, Local) else parts(value) or ()
     return [each for member in members if not isinstance(member, Local | Choice) for each in _objects_in(member)]
 
@@ -38,17 +39,22 @@ def _may_hold_generator(value: Value) -> bool:
     return any(_may_hold_generator(each.inputs[node.outputs.index(value)]) for each in exits if each.op == "exit")
 
 
+def _holds_generator(value: Any) -> bool:
+    return any(map(_may_hold_generator, _objects_in(value)))
+
+
 def note_assignment(name: str, value: Any) -> None:
     tracer = current()
     frame = tracer.calls[-1]
     code = frame.function.code
-    if tracer.real_generators and isinstance(value, OneShot) and value.cls is not GeneratorType:
-        if not is_ours(code.co_filename):
-            value.cannot_be_kept()  # only a real `zip` or the like says what it holds
     if name in tracer.lessons.held_names.get(code, ()):
         b = builder()
         b.host(operator.setitem, tracer.holders[frame.began], boxed(name), b.emit("tuple", *_objects_in(value)))
-    elif tracer.real_generators and not is_ours(code.co_filename) and any(map(_may_hold_generator, _objects_in(value))):
+    if not tracer.real_generators or is_ours(code.co_filename):
+        return
+    if isinstance(value, OneShot) and _holds_generator(value):
+        value.cannot_be_kept()  # only a real iterator holds on to its sources
+    if name not in tracer.lessons.held_names.get(code, ()) and _holds_generator(value):
         tracer.lessons.held_names.setdefault(code, set()).add(name)
         raise Retrace
 

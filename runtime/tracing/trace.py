@@ -63,7 +63,6 @@ class Trace:
     inputs: list[Input]
     graph: Graph
     result: Graph
-    result_kind: None = None
 
 
 def _as_staging_error(error: Exception, start: Location | None) -> BaseException:

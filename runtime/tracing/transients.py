@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Hashable
-from typing import TYPE_CHECKING, NoReturn
+from typing import TYPE_CHECKING, Any, NoReturn
 
 from autograph.runtime.graph.ir import Value, next_serial
 from autograph.runtime.tracing.context import current, make_dynamic, refuse, site
@@ -39,10 +39,11 @@ class Transient(Staged):
 class OneShot(Transient):
     """An iterator that is never made if one loop consumes it. Otherwise the next attempt makes a real one."""
 
-    __slots__ = ("_consumed",)
+    __slots__ = ("_consumed", "sources")
 
-    def __init__(self) -> None:
+    def __init__(self, sources: tuple[Any, ...] = ()) -> None:
         super().__init__()
+        self.sources = sources
         self._consumed = Place("", False)
         current().first_made.setdefault(self.site, self.born)
 

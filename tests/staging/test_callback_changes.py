@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import autograph as ag
+from autograph.runtime.tracing import rechecks
 
 py_func = ag.do_not_convert(run_as=ag.RunMode.PY_FUNC)
 CHANGES = {}
@@ -108,3 +109,21 @@ def test_the_sizes_of_a_reshaped_array_are_refused(stage, read):
         with pytest.raises(ag.StagingError, match="this call changed the shape"):
             stage(program)(np.ones(4))
     np.testing.assert_equal(stage(finished)(np.ones(4)), finished(np.ones(4)))
+
+
+def test_many_callbacks_are_checked_at_each_use(stage, monkeypatch):
+    monkeypatch.setattr(rechecks, "_MOST_PAIRS", 1)
+
+    def program(x):
+        rebind()
+        return helper(x) + math.pi + abs(x)
+
+    staged, original = stage(program), helper
+    assert staged(1.0) == program(1.0)
+    CHANGES["helper"] = None
+    try:
+        with pytest.raises(ag.StagingError, match="rebound 'helper'"):
+            staged(1.0)
+    finally:
+        CHANGES.clear()
+        globals()["helper"] = original

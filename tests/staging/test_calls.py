@@ -148,3 +148,16 @@ def test_attributes_of_an_outside_function_are_state(agrees_over_time):
         return [program(x) for x in (SOME, ONE, NONE)], vars(square)
 
     agrees_over_time(scenario)
+
+
+def test_a_choice_of_methods_of_which_one_calls_super(agrees):
+    class Base:
+        def plus(self, x):
+            return x + 1
+
+    class Derived(Base):
+        def plus(self, x):
+            return super().plus(x) * 2
+
+    base, derived = Base(), Derived()
+    agrees(lambda x: (base if x > 0 else derived).plus(x), np.float64(1), np.float64(-1))

@@ -438,3 +438,12 @@ def test_a_tuple_is_made_from_either_of_two_lists(agrees):
 
 def test_equal_views_are_distinct_objects(agrees):
     agrees(lambda a: (a[1:] is a[1:], (view := a[::-1]) is np.asarray(view)), np.arange(3))
+
+
+def test_a_replaced_print_is_seen(stage, monkeypatch, capsys):
+    staged, lines = stage(lambda x: print(x)), []
+    staged(np.float64(1))
+    with monkeypatch.context() as patch:
+        patch.setattr("builtins.print", lines.append)
+        staged(np.float64(2))
+    assert (capsys.readouterr().out, lines) == ("1.0\n", [2])

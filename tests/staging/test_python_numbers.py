@@ -56,3 +56,9 @@ def test_a_complex_power_is_refused(stage):
     assert root(np.float64(4)) == 2.0
     with pytest.raises(ag.StagingError, match="complex"):
         root(np.float64(-4))
+
+
+def test_a_product_of_complex_scalars_is_not_fused(stage):
+    staged = stage(lambda a, b: a * b)
+    for a, b in np.random.default_rng(0).normal(size=(50, 4)).view(complex):
+        assert staged(a, b) == a * b
