@@ -5,7 +5,7 @@ from collections import OrderedDict, defaultdict
 from collections.abc import Hashable, Iterable, Iterator
 from typing import NamedTuple
 
-from autograph.runtime.graph.dead_code import carried, initial, receivers
+from autograph.runtime.graph.dead_code import transfers
 from autograph.runtime.graph.ir import Const, Graph, Node, Undefined, Value
 from autograph.runtime.graph.ops import OPS, Effect
 from autograph.runtime.passes.kernels import kernel_of, reads
@@ -31,16 +31,6 @@ def base_of(array: Value) -> Value:
 
 def is_fresh(array: Value) -> bool:
     return array.node is not None and array.node.op in FRESH
-
-
-def transfers(node: Node) -> Iterator[tuple[Value, Value]]:
-    """The pairs (value, parameter or output that receives it) of a jump or a loop."""
-    if node.op in ("exit", "repeat"):
-        yield from zip(node.inputs, receivers(node), strict=True)
-    elif node.op in ("while", "for"):
-        yield from zip(initial(node), carried(node), strict=True)
-        if node.op == "for":
-            yield from zip(carried(node), node.outputs, strict=True)
 
 
 def arrays_written(node: Node) -> list[Value]:

@@ -1,8 +1,8 @@
 """Removes writes to arrays that nothing reads, and then whatever only they needed."""
 
-from autograph.runtime.graph.dead_code import has_effect, remove_dead_code
+from autograph.runtime.graph.dead_code import has_effect, remove_dead_code, transfers
 from autograph.runtime.graph.ir import Graph, Node, Value
-from autograph.runtime.passes.aliases import arrays_read, base_of, is_fresh, transfers
+from autograph.runtime.passes.aliases import arrays_read, base_of, is_fresh
 from autograph.runtime.passes.kernels import kernel_of
 
 

@@ -1,8 +1,9 @@
 """How many of each array's last axes are sure to be laid out as in a C-contiguous array."""
 
-from autograph.runtime.graph.builder import identity_of
+from autograph.runtime.graph.builder import is_size_of
+from autograph.runtime.graph.dead_code import transfers
 from autograph.runtime.graph.ir import Const, Graph, Node, Undefined, Value
-from autograph.runtime.passes.aliases import is_fresh, transfers
+from autograph.runtime.passes.aliases import is_fresh
 from autograph.runtime.passes.views import is_constant, offsets_and_moves
 
 
@@ -45,13 +46,5 @@ class Density:
                 axis -= 1
             if axis < first_dense or move.along != (axis,) or not is_constant(move.step, 1):
                 return count
-            axis = axis - 1 if _is_size_of(move.size, parent, axis) else -1
+            axis = axis - 1 if is_size_of(move.size, parent, axis) else -1
         return len(moves)
-
-
-def _is_size_of(size: Value, array: Value, axis: int) -> bool:
-    if isinstance(size, Const):
-        return bool(size.value == array.shape[axis])
-    if size.node and size.node.op == "dim" and size.node.inputs[0] is array:
-        return bool(size.node.attrs["axis"] == axis)
-    return array.dims is not None and identity_of(array.dims[axis]) == identity_of(size)

@@ -7,7 +7,7 @@ from autograph.runtime.graph.dead_code import carried
 from autograph.runtime.graph.ir import Block, Graph, Node, Value
 from autograph.runtime.graph.types import OBJECT
 from autograph.runtime.passes.accesses import Access, accesses, accesses_of, is_unseen, may_fail
-from autograph.runtime.passes.aliases import Aliases, arrays_written, base_of
+from autograph.runtime.passes.aliases import Aliases, Changes, base_of
 from autograph.runtime.passes.costs import Costs, inner_trips, most_trips
 from autograph.runtime.passes.density import Density
 from autograph.runtime.passes.uses import Uses
@@ -18,6 +18,7 @@ _LEAST_TRIP_CYCLES = 64
 _SHARED_BY_ITSELF = 1 << 18  # such an operation fills the cores, without a set of temporaries for each
 _LEAST_CYCLES = 40_000
 _MOST_INNER_TRIPS = 1 << 24  # of a trip that is never given up
+_MOST_WRITES_PASSED = 32  # by a load that is made ahead: each such load looks at them all
 
 
 class Parallel(NamedTuple):
@@ -35,6 +36,7 @@ class Independence:
     def __init__(self, graph: Graph, costs: Costs) -> None:
         self._graph, self._costs = graph, costs
         self.aliases, self._density, self._uses = Aliases(graph), Density(graph), Uses(graph)
+        self._known_effects: dict[Node, tuple[Changes, list[Access]]] = {}
 
     def run(self) -> None:
         self._search(self._graph.body)
@@ -76,17 +78,25 @@ class Independence:
     def may_load_ahead(self, loop: Node, block: Block, load: Node) -> bool:
         """Whether a `load` in `block` would give the same before the loop's earlier trips have run."""
         array, aliases, uses = load.inputs[0], self.aliases, self._uses
-        changes = aliases.changes(loop)
-        if not _goes_on_after_a_call(loop):
-            changes = changes._replace(last_unknown_code=0)
+        changes, writes = self._effects(loop)
         if not aliases.may_change(changes, array):
             return True
         last = uses.end[uses.outermost_loop(load, loop.blocks[0].params[0]) or load]
-        earlier = (node for node in loop.blocks[0].walk() if uses.start[node] <= last)
-        if changes.last_unknown_code or any(aliases.may_alias(w, array) for n in earlier for w in arrays_written(n)):
+        if changes.last_unknown_code or len(writes) > _MOST_WRITES_PASSED:
+            return False
+        if any(uses.start[write.node] <= last and aliases.may_alias(write.array, array) for write in writes):
             return False
         (read,) = accesses_of(block, load)
-        return all(self._are_independent(each, read, loop) for each in accesses(loop.blocks[0]) if each.is_write)
+        return all(self._are_independent(write, read, loop) for write in writes)
+
+    def _effects(self, loop: Node) -> tuple[Changes, list[Access]]:
+        """What a later trip could find changed, and the writes among that."""
+        if loop not in self._known_effects:
+            changes = self.aliases.changes(loop)
+            if not _goes_on_after_a_call(loop):
+                changes = changes._replace(last_unknown_code=0)
+            self._known_effects[loop] = changes, [each for each in accesses(loop.blocks[0]) if each.is_write]
+        return self._known_effects[loop]
 
     def _reduction(self, loop: Node, position: int) -> str:
         """Only a function that gives the same result however its operands are grouped."""

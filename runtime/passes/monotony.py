@@ -3,10 +3,9 @@
 from collections import defaultdict
 
 from autograph.runtime.graph.affine import as_sum
-from autograph.runtime.graph.dead_code import carried
+from autograph.runtime.graph.dead_code import carried, transfers
 from autograph.runtime.graph.ir import Block, Graph, Node, Value
 from autograph.runtime.graph.types import INT
-from autograph.runtime.passes.aliases import transfers
 
 _DEEPEST_BRANCH = 4
 

@@ -5,9 +5,9 @@ from collections import defaultdict
 import numpy as np
 
 from autograph.runtime.graph.builder import Builder, as_value, scalar
+from autograph.runtime.graph.dead_code import transfers
 from autograph.runtime.graph.ir import Block, Const, Graph, Node, Undefined, Value
 from autograph.runtime.graph.types import INT, INT_MAX, INT_MIN
-from autograph.runtime.passes.aliases import transfers
 
 # A counter would need 2**58 steps to overflow: years, at a step a cycle.
 _LARGEST_START = 2**62

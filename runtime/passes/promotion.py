@@ -27,6 +27,9 @@ def promote_elements(graph: Graph) -> None:
     # An array of one element is on the stack, from where it reaches a register anyway.
     stores = [node for node in uses.start if node.op == "store" and node.inputs[0].shape != (1,)]
     regions = {outer for store in stores for outer in _steady_regions(store, uses)}
+    if any(map(may_fail, regions)):
+        Editor(graph).run()  # an index that has left its loop still has the bounds that a check in there gave it
+        uses = Uses(graph)
     if regions and (plans := _Search(graph, uses, regions).within(graph.body)):
         _Promotion(graph, plans).run()
 
@@ -64,14 +67,18 @@ class _Search:
         for access in everything:
             if access.node.op in ("load", "store"):
                 groups[*map(identity_of, (access.array, *index_of(access.node)))].append(access)
-        return [
-            [access.node for access in group]
+        candidates = [
+            group
             for group in groups.values()
             if any(access.is_write and region in _steady_regions(access.node, self._uses) for access in group)
             if self._aliases.is_sure_to_exist(group[0].array)
             if is_brief or is_unseen(group[0].array, region, self._aliases, self._uses)
+        ]
+        return [
+            [access.node for access in group]
+            for group in candidates[:_MOST_CELLS]
             if all(other in group or self._are_apart(group[0], other) for other in everything)
-        ][:_MOST_CELLS]
+        ]
 
     def _are_apart(self, cell: Access, other: Access) -> bool:
         if not self._aliases.may_alias(cell.array, other.array):

@@ -2,8 +2,8 @@
 
 from collections import defaultdict
 
+from autograph.runtime.graph.dead_code import transfers
 from autograph.runtime.graph.ir import Graph, Undefined, Value
-from autograph.runtime.passes.aliases import transfers
 from autograph.runtime.passes.editor import substitute
 from autograph.runtime.passes.uses import Uses
 

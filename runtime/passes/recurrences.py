@@ -9,6 +9,8 @@ from autograph.runtime.passes.density import Density
 from autograph.runtime.passes.editor import in_range, insert_before, load_if, value_of
 from autograph.runtime.passes.uses import LOOPS, Uses
 
+_MOST_STORES = 32  # each load looks at them all, and a longer trip does not wait on one of them
+
 
 def carry_stored_elements(graph: Graph) -> None:
     """Reads the facts that an `Editor` left in each block."""
@@ -28,7 +30,8 @@ def carry_stored_elements(graph: Graph) -> None:
 def _is_simple(loop: Node) -> bool:
     """Whether it stores, has no loop inside, and starts its next trip only from its end."""
     (body,) = loop.blocks
-    if not any(node.op == "store" for node in body.nodes) or any(node.op in LOOPS for node in body.walk()):
+    stores = sum(node.op == "store" for node in body.nodes)
+    if not 0 < stores <= _MOST_STORES or any(node.op in LOOPS for node in body.walk()):
         return False
     return [node for node in body.walk() if node.attrs.get("target") is loop] == body.nodes[-1:]
 

@@ -10,6 +10,7 @@ _PROLOGUE = [
     *("size = len(a)", "p, q, c, x, z = 0, s, 1, s, a[0] + 0j", "h = i = j = 1", "xs = []"),
     *("out, counts = np.zeros(size), np.zeros(size, np.int64)", "table = np.ones((size, size))"),
     "scores = np.zeros((size, size), np.int64)",
+    "fixed, short = n & 7, np.ones(2)",
 ]
 _RESULT = "return p, q, out, counts, table, scores, xs"
 
@@ -27,6 +28,7 @@ class Generator(programs.Generator):
         self.size = self.random.choice([9, 18, 21, 35, 70])
         self.daring = self.random.choice([0, 0, 0.03, 0.1])  # how often a choice may defeat an optimisation, or raise
         self.counters = "i"
+        self.narrow = self.random.choice(["int8", "uint8", "int32", "uint64", "float32", "bool_"])
 
     def one_of(self, usual, rare, depth=0):
         return self.pick(*(rare if self.random.random() < self.daring else usual), depth=depth)
@@ -36,7 +38,9 @@ class Generator(programs.Generator):
 
     def index(self, depth):
         usual = (*self.counters, *self.counters, "0", f"size - 1 - {self.random.choice(self.counters)}")
-        return self.one_of(usual, ("i + 1", "j - 1", "k[i]", "c", "n", "i + j", "2 * i", "p % size"), depth)
+        return self.one_of(
+            usual, ("i + 1", "j - 1", "k[i]", "c", "n", "i + j", "2 * i", "p % size", "fixed", "2"), depth
+        )
 
     def integer(self, depth):
         compounds = ("({integer} + {integer})", "({integer} - {integer})", "({integer} // 2)", "({integer} & 7)")
@@ -52,7 +56,9 @@ class Generator(programs.Generator):
         compounds += ("min({real}, {real})", "({real} if {test} else {real})", "({real} + {integer})")
         if depth > 2 or self.random.random() < 0.4:
             usual = ("x", "x", "s", "z.real", "a[{index}]", "m[{index}, {index}]", "m[{index}][{index}]")
-            return self.one_of(usual, ("q", "out[{index}]", "table[{index}, {index}]", "b[{index}]"), depth)
+            return self.one_of(
+                usual, ("q", "out[{index}]", "table[{index}, {index}]", "b[{index}]", "short[fixed]"), depth
+            )
         return self.pick(*compounds, depth=depth)
 
     def test(self, depth):
@@ -66,6 +72,7 @@ class Generator(programs.Generator):
 
     def step(self, depth):
         usual = ("x = {real}", "x += {real}", "c = {integer} & 63", "c += 1", "z = z * z + {real}")
+        usual += (f"c = int(np.{self.narrow}(c & 63) * np.{self.narrow}(i & 63) + np.{self.narrow}(1)) & 63",)
         return self.one_of(usual, ("{store}", "q += x", "print(c)"), depth)
 
     def steps(self, depth, in_loop):
@@ -82,6 +89,8 @@ class Generator(programs.Generator):
             return self.inner_loop(depth + 1)
         if form < 0.85:
             return line(self.store(0))
+        if form < 0.85 + self.daring / 2:
+            return Statement([("try:", self.steps(depth + 1, in_loop)), ("except LookupError:", [line(self.step(0))])])
         jump = self.one_of(("break", "break", "continue") if in_loop else ("continue",), ("raise KeyError(c)", _RESULT))
         return Statement([(f"if {self.test(0)}:", [*[line(self.store(0))] * (self.random.random() < 0.3), line(jump)])])
 

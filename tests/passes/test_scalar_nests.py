@@ -241,6 +241,17 @@ def doubled_before_an_error(a, short, j):
     return short[j]
 
 
+def counted_before_a_jump(a, short, j):
+    j, counts = j & 15, np.zeros(300)
+    for _ in range(20):
+        counts[25] += 1
+        if a[0] > 0:
+            continue
+        amount = short[j]
+        counts[j * j] += amount
+    return counts
+
+
 def read_ahead_of_an_error(a, short, j):
     for i in range(len(a)):
         x = a[i]
@@ -252,7 +263,9 @@ def read_ahead_of_an_error(a, short, j):
         short[i] = x
 
 
-@pytest.mark.parametrize("function", [doubled_before_a_return, doubled_before_an_error, read_ahead_of_an_error])
+@pytest.mark.parametrize(
+    "function", [doubled_before_a_return, doubled_before_an_error, counted_before_a_jump, read_ahead_of_an_error]
+)
 def test_a_later_check_says_nothing_of_earlier_indices(function):
     assert_exact(function, np.arange(1.0, 41), np.zeros(3), np.int64(5))
 

@@ -2,6 +2,10 @@
 
 import collections
 import heapq
+import math
+import signal
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -106,3 +110,69 @@ def test_a_list_too_long_for_memory():
 
     with pytest.raises(MemoryError):
         ag.function(fill)(np.int64(2**62))
+
+
+def test_tuples_that_share_a_nan_are_ordered_by_the_rest():
+    def drain(values):
+        heap, digest = [], 0
+        for position in range(len(values)):
+            heapq.heappush(heap, (math.nan, -position))
+        while heap:
+            digest = (3 * digest + heapq.heappop(heap)[1]) % 1009
+        return digest
+
+    assert ag.function(drain)(VALUES) == drain(VALUES)
+
+
+def test_an_interrupt_stops_a_loop_that_fills_long_lists():
+    @ag.function
+    def refill(size, trips, done):
+        for trip in range(trips):
+            flags = [0] * size
+            for position in range(2):
+                flags[position] = trip
+            done[0] = flags[1]
+
+    done = np.zeros(1, np.int64)
+    refill(np.int64(2), np.int64(1), done)
+    previous = signal.signal(signal.SIGVTALRM, signal.default_int_handler)
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            signal.setitimer(signal.ITIMER_VIRTUAL, 0.01)
+            refill(np.int64(1_000_000), np.int64(2_000), done)
+    finally:
+        signal.signal(signal.SIGVTALRM, previous)
+    assert done[0] < 1_000
+
+
+OUT_OF_MEMORY = """
+import resource
+import numpy as np
+import autograph as ag
+
+@ag.function
+def fill(count):
+    table, refused, found = {}, 0, 0
+    for key in range(count):
+        try:
+            table[key] = key
+        except MemoryError:
+            refused += 1
+            if refused == 100:
+                break
+    for key in range(len(table)):
+        found += table[key] == key
+    return refused, found == len(table)
+
+fill(np.int64(5))
+with open("/proc/self/statm") as sizes:
+    limit = int(sizes.read().split()[0]) * resource.getpagesize() + 2**24
+resource.setrlimit(resource.RLIMIT_AS, (limit, limit))
+assert fill(np.int64(10**8)) == (100, True)
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="limits the address space")
+def test_a_dict_that_cannot_grow_keeps_its_members(tmp_path):
+    (script := tmp_path / "fill.py").write_text(OUT_OF_MEMORY)
+    subprocess.run([sys.executable, script], check=True, timeout=60)

@@ -17,6 +17,7 @@ def _buffer(frame: Frame, node: Node) -> None:
 
 def _resize(frame: Frame, node: Node) -> None:
     fn, (buffer, size) = frame.fn, map(frame.register, node.inputs)
+    frame.burn(size, node)  # for the loops that fill it, which have no polls
     frame.take_gil()
     frame.fail_unless(fn.icmp("eq", fn.call("PyByteArray_Resize", I32, [buffer, size]), 0), Site(node.location))
     frame.values[node.outputs[0]] = fn.convert("ptrtoint", fn.call("PyByteArray_AsString", PTR, [buffer]), I64)

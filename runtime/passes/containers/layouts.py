@@ -64,6 +64,10 @@ def _constant_class(number: Any) -> NumberClass | None:
     return NumberClass(np.asarray(number).dtype, is_python) if is_python or type(number) in _NUMPY_CLASSES else None
 
 
+def _is_nan(boxed: Value) -> bool:
+    return isinstance(boxed, Const) and isinstance(boxed.value, float | np.floating) and bool(np.isnan(boxed.value))
+
+
 def _choices(boxed: Value) -> list[Value]:
     """What each side of the `if` that made an object gives for it."""
     assert boxed.node
@@ -80,6 +84,8 @@ def layout_of(boxed: Value, uses: Uses) -> Layout | None:
     """Of an object that the graph makes from numbers."""
     node = boxed.node
     if (members := _members(boxed)) is not None:
+        if any(map(_is_nan, members)):
+            return None  # tuples compare as equal where they hold the same NaN object
         layouts = [layout for member in members if (layout := layout_of(member, uses))]
         return tuple(layouts) if members and len(layouts) == len(members) else None
     if isinstance(boxed, Const):

@@ -135,9 +135,11 @@ class Planner:
     def _is_final(self, node: Node, container: Value) -> bool:
         """Whether nothing uses the container once the node's block has been left from there."""
         uses, nodes = self.uses, self._block[node].nodes
+        assert container.node
+        if self._block[node] is self._block[container.node]:
+            return True
         if any(outer.op == "try" for outer in uses.nest(node, container)[1:]):
             return False
-        assert container.node
         for jump in (each for first in nodes[nodes.index(node) :] for each in _with_inner(first)):
             target = jump.attrs.get("target")
             if target and uses.start[container.node] < uses.start[target] < uses.start[node]:
