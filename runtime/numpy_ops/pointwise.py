@@ -8,6 +8,7 @@ from autograph.runtime.numpy_ops import operands as ops
 from autograph.runtime.numpy_ops.composing import array_of, known
 from autograph.runtime.tracing.registry import composite
 
+_ROUND_COPIES_INTEGERS = np.lib.NumpyVersion(np.__version__) >= "2.4.0"
 _EXACT_POWERS_OF_TEN = 22
 
 
@@ -39,7 +40,7 @@ def array_equal(a1: Any, a2: Any, equal_nan: bool = False) -> bool:
 def round_(a: Any, decimals: int = 0) -> Any:
     a = array_of(a)
     if a.dtype.kind in "iu" and known(decimals, "`decimals`") >= 0:
-        return np.positive(a)
+        return np.positive(a) if _ROUND_COPIES_INTEGERS or not a.ndim else a
     if a.dtype.kind != "f" or abs(known(decimals, "`decimals`")) > _EXACT_POWERS_OF_TEN:
         ops.decline("with these arguments")
     scale = 10.0 ** abs(decimals)
