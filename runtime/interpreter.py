@@ -1,20 +1,25 @@
 """The `numpy` back end: runs each node with NumPy. It is the oracle for the others."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from autograph.runtime.graph.ir import Block, Const, Graph, Node, Undefined, Value
+from autograph.runtime.graph.liveness import dying_objects
 from autograph.runtime.graph.ops import OPS
 from autograph.runtime.graph.types import ScalarType
 from autograph.runtime.signals import GATE, gated
 from autograph.runtime.tracebacks import add_location
 
 _Jump = tuple[Node, list[Any]]
+_Dying = Mapping[Node, Sequence[Value]]
 
 
 class _Values(dict[Value, Any]):
+    def __init__(self, dying: _Dying) -> None:
+        self.dying = dying
+
     def __missing__(self, value: Value) -> Any:
         if isinstance(value, Undefined):
             return value.dtype.type(0) if isinstance(value.type, ScalarType) else None
@@ -23,10 +28,10 @@ class _Values(dict[Value, Any]):
         return self[value]
 
 
-def run_graph(graph: Graph, arguments: Sequence[Any]) -> list[Any]:
+def run_graph(graph: Graph, arguments: Sequence[Any], dying: _Dying | None = None) -> list[Any]:
     """Scalars go in and come out as NumPy scalars."""
     with np.errstate(all="ignore"):
-        return _run_block(graph.body, arguments, _Values())[1]
+        return _run_block(graph.body, arguments, _Values(dying or {}))[1]
 
 
 def compile_entry(graph: Graph, otherwise: Callable[..., Any]) -> Callable[..., Any]:
@@ -37,9 +42,10 @@ def compile_entry(graph: Graph, otherwise: Callable[..., Any]) -> Callable[..., 
     """
     has_try = any(node.op == "try" for each in graph.with_callees() for node in each.body.walk())
     run = gated()(run_graph) if has_try else run_graph
+    dying = dying_objects(graph)  # a generator is closed when it is dropped
 
     def entry(*args: Any, **kwargs: Any) -> Any:
-        if not kwargs and len(args) == len(graph.body.params) and (results := run(graph, args)):
+        if not kwargs and len(args) == len(graph.body.params) and (results := run(graph, args, dying)):
             return results[0]
         return otherwise(*args, **kwargs)
 
@@ -72,12 +78,15 @@ def _run_block(block: Block, arguments: Sequence[Any], values: _Values) -> _Jump
             values.update(zip(node.outputs, results, strict=True))
         elif node.op == "call":
             GATE.let_through()
-            results = _run_block(node.attrs["graph"].body, inputs, _Values())[1]
+            results = _run_block(node.attrs["graph"].body, inputs, _Values(values.dying))[1]
             values.update(zip(node.outputs, results, strict=True))
         elif node.op == "raise":
             raise add_location(inputs[0], node.location)
         elif node.op != "unreachable":
             return node, inputs
+        for value in values.dying.get(node, ()):
+            values.pop(value, None)
+        result, results = None, []
     raise AssertionError("a graph reached its unreachable end")
 
 
