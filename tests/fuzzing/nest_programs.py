@@ -102,8 +102,8 @@ class Generator(programs.Generator):
         if self.random.random() < 0.7:
             loop = [(f"for {name} in range({self.random.choice(spans)}):", self.steps(depth, in_loop=True))]
         else:
-            body = [line(f"{name} += 1"), *self.steps(depth, in_loop=True)]
-            loop = [(f"{name} = 0", []), (f"while {name} < size - 1 and {self.test(1)}:", body)]
+            test = f"({name} := {name} + 1) < size and {self.test(1)}"  # in the test, where shrinking cannot drop it
+            loop = [(f"{name} = 0", []), (f"while {test}:", self.steps(depth, in_loop=True))]
         self.counters = outer
         return Statement(loop + [("else:", [line(self.step(0))])] * (self.random.random() < 0.15))
 
