@@ -67,6 +67,18 @@ class _Template:
             raise
 
 
+def remainder_in_place(left: Any, right: Any) -> Any:
+    """What `left %= right` assigns."""
+    try:
+        if type(left) is str and has_handlers():
+            return _formatted(operator.mod, left, right)
+        left %= right
+        return left
+    except BaseException as error:
+        drop_own_frame(error)
+        raise
+
+
 def formatting(callee: Any) -> Any:
     """What to call for a callee with the name of `str`, `repr`, `ascii` or `format`, or of a method of strings."""
     if not has_handlers():

@@ -8,11 +8,15 @@ from autograph.converters.nodes import Node, RuntimeCall
 from autograph.converters.plain import text
 from autograph.converters.plain.rewriter import PlainRewriter
 
+_TYPE_QUESTIONS = {("isinstance", 2): "is_instance", ("type", 1): "type_of"}
+
 
 def convert_call(rewriter: PlainRewriter, node: Node) -> Node:
     written = node.func
     is_bare_super, reads_locals = nodes.is_bare_super(node), _may_read_locals(node)
     callee = rewriter.visit_children(node).func
+    if question := _type_question(written, node):
+        return RuntimeCall(question, callee, rewriter.runtime_name("resolve"), *node.args)
     if is_bare_super and rewriter.function.in_block:
         callee = _with_class(rewriter, callee)
     elif reads_locals:
@@ -26,21 +30,23 @@ def convert_call(rewriter: PlainRewriter, node: Node) -> Node:
     return node
 
 
+def _type_question(written: Node, call: Node) -> str | None:
+    if type(written) is not gast.Name or call.keywords or gast.Starred in map(type, call.args):
+        return None
+    return _TYPE_QUESTIONS.get((written.id, len(call.args)))
+
+
 def _reach_staged_values(rewriter: PlainRewriter, call: Node, written: Node) -> None:
     """Only calls with these names pay for it, so the builtins that they may be are not left to `resolve`."""
     name = written.id if type(written) is gast.Name else None
     if text.may_format(written):
         call.func = RuntimeCall("formatting", call.func)
     elif name in ("list", "tuple", "map", "filter"):
-        call.func = RuntimeCall("iterating", call.func, _resolve(rewriter))
+        call.func = RuntimeCall("iterating", call.func, rewriter.runtime_name("resolve"))
     elif name in ("min", "max", "sorted") and name not in rewriter.scope.locals:
         for keyword in call.keywords:
             if keyword.arg == "key":
-                keyword.value = RuntimeCall("with_key", keyword.value, _resolve(rewriter))
-
-
-def _resolve(rewriter: PlainRewriter) -> Node:
-    return gast.Attribute(nodes.load(rewriter.namer.nth("ag__", 0)), "resolve", nodes.LOAD)
+                keyword.value = RuntimeCall("with_key", keyword.value, rewriter.runtime_name("resolve"))
 
 
 def convert_attribute(rewriter: PlainRewriter, node: Node) -> Node:

@@ -19,6 +19,13 @@ def _convert_unary(rewriter: PlainRewriter, node: Node) -> Node:
     return logical.convert_not(rewriter, node) if type(node.op) is gast.Not else rewriter.visit_children(node)
 
 
+def _convert_singleton_pattern(rewriter: PlainRewriter, node: Node) -> Node:
+    """`case True` goes by identity, and would pass over a staged bool. `case bool(1)` asks for its value."""
+    if node.value is None:
+        return node
+    return gast.MatchClass(rewriter.runtime_name("bool"), [gast.MatchValue(nodes.constant(int(node.value)))], [], [])
+
+
 _DEFINITIONS: dict[type, Converter] = {
     **dict.fromkeys(
         [gast.FunctionDef, gast.AsyncFunctionDef, gast.Lambda, gast.ClassDef], functions.convert_definition
@@ -37,6 +44,7 @@ _CONVERTERS: dict[type, Converter] = {
     gast.BoolOp: logical.convert_and_or,
     gast.Compare: logical.convert_comparison,
     gast.UnaryOp: _convert_unary,
+    gast.MatchSingleton: _convert_singleton_pattern,
     gast.JoinedStr: text.convert_f_string,
     gast.FormattedValue: text.convert_field,
     gast.Raise: text.convert_raise,

@@ -50,6 +50,9 @@ class PlainRewriter(Rewriter):
         self.function = function
         self.converters = self._in_class if function.scope.is_class else self._in_function
 
+    def runtime_name(self, name: str) -> Node:
+        return gast.Attribute(nodes.load(self.namer.nth("ag__", 0)), name, nodes.LOAD)
+
     def assigned_by(self, effects: Effects) -> set[str]:
         if effects.calls and self.scope.closure_writes:
             return effects.assigned | self.scope.closure_writes.intersection(self.scope.locals)
@@ -86,6 +89,8 @@ class PlainRewriter(Rewriter):
         self.emit(nodes.at(gast.Assign([self.visit(target)], unpackable(value, [target]), None), target))
 
     def compare(self, operator: Node, left: Node, right: Node) -> Node:
+        if type(operator) in (gast.Is, gast.IsNot) and type(right) is gast.Constant and type(right.value) is bool:
+            return RuntimeCall("is_boolean", left, right, nodes.constant(type(operator) is gast.Is))
         return gast.Compare(left, [operator], [right])
 
     def logical(self, is_and: bool, for_truth: bool) -> tuple[str, Callable[[Node], Node]]:

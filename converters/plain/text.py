@@ -23,11 +23,29 @@ def convert_field(rewriter: PlainRewriter, node: Node) -> Node:
 
 
 def convert_operation(rewriter: PlainRewriter, node: Node) -> Node:
-    is_arithmetic = type(node.op) is not gast.Mod or type(node.right) is gast.Constant or _is_number(node.left)
+    is_arithmetic = not may_format_with(node.op, node.right) or _is_number(node.left)
     rewriter.visit_children(node)
     if not is_arithmetic:
         node.left = RuntimeCall("template", node.left)
     return node
+
+
+def may_format_with(operator: Node, right: Node) -> bool:
+    return type(operator) is gast.Mod and type(right) is not gast.Constant
+
+
+def format_in_place(rewriter: PlainRewriter, target: Node, value: Node) -> None:
+    """Emits `target %= value`, both converted, so that each part of the target is evaluated once."""
+    temporaries = []
+    for part in {gast.Attribute: ["value"], gast.Subscript: ["value", "slice"]}.get(type(target), []):
+        temporaries.append(name := rewriter.temporary("operand"))
+        rewriter.emit(nodes.assign(name, getattr(target, part)))
+        setattr(target, part, nodes.load(name))
+    current = nodes.shallow_copy(target)
+    current.ctx = nodes.LOAD
+    rewriter.emit(gast.Assign([target], RuntimeCall("remainder_in_place", current, value), None))
+    if temporaries:
+        rewriter.release(*temporaries)
 
 
 def _is_number(node: Node) -> bool:

@@ -6,6 +6,7 @@ from autograph.converters import nodes
 from autograph.converters.analysis.scopes import comprehension_variables
 from autograph.converters.logical import convert_test
 from autograph.converters.nodes import Node, RuntimeCall
+from autograph.converters.plain import text
 from autograph.converters.plain.rewriter import PlainRewriter, unpackable
 
 
@@ -42,7 +43,14 @@ def convert_starred(rewriter: PlainRewriter, node: Node) -> Node:
 def convert_augmented_assign(rewriter: PlainRewriter, node: Node) -> Node:
     if _needs_check(rewriter, node.target):
         rewriter.emit(nodes.at(_checked_read(rewriter, node.target), node.target))
-    return rewriter.visit_children(node)
+    may_format = text.may_format_with(node.op, node.value) and not _is_sliced(node.target)
+    rewriter.visit_children(node)
+    return text.format_in_place(rewriter, node.target, node.value) if may_format else node
+
+
+def _is_sliced(target: Node) -> bool:
+    key = getattr(target, "slice", None)
+    return gast.Slice in map(type, getattr(key, "elts", [key]))
 
 
 def convert_delete(rewriter: PlainRewriter, node: Node) -> None:

@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import itertools
 import math
 import operator
 from collections.abc import Sequence
@@ -28,12 +29,18 @@ class Operation:
         self._function = getattr(operator, f"__{name}__")
         self._bounds = [handler.bounds_of(operand) for operand in operands]
         self._left, self._right = self._bounds[0].values, self._bounds[-1].values
-        self._kinds = kinds = [widest_kind(found.kind) for operand in operands if (found := handler.type_of(operand))]
-        # Python says which operands are allowed, and what the result is.
-        self._kind = type(self._function(*(1 if kind is bool and name == "invert" else kind(1) for kind in kinds)))
+        types = [found for operand in operands if (found := handler.type_of(operand))]
+        self._kinds = kinds = [widest_kind(found.kind) for found in types]
+        self._kind = self._result_kind(kinds)
+        paths = itertools.product(*(found.python_types for found in types))
+        self._narrower_kinds = frozenset(map(self._result_kind, paths)) - {self._kind}
         if name == "pow" and self._kind is int and self._right.least < 0 and self._right.most <= 0:
             self._kind = float
         self._common = handler.number_type(widest_kind(self._kind, *kinds, int if name in COMPARISONS else None))
+
+    def _result_kind(self, kinds: Sequence[type]) -> type:
+        """Python says which operands are allowed, and what the result is."""
+        return type(self._function(*(1 if kind is bool and self._name == "invert" else kind(1) for kind in kinds)))
 
     def result(self) -> Any:
         handler, name = self._handler, self._name
@@ -56,7 +63,7 @@ class Operation:
         if name == "pow" and self._kind is float:
             self._check_float_power(arrays[0], arrays[1], result)
         found = bounds.of_float_result(name, *self._bounds) if self._kind is float else Bounds()
-        return handler.number(result, self._kind, found)
+        return handler.number(result, self._kind, found, self._narrower_kinds)
 
     def _integer(self, arrays: list[Any]) -> Any:
         handler, limits = self._handler, self._handler.integer_range(self._common.dtype)
@@ -71,7 +78,7 @@ class Operation:
         if not exact.values <= limits:
             error = OverflowError(f"this int {_too_large(handler, self._common)}")
             handler.require(self._did_not_wrap(arrays, result, limits), error)
-        return handler.number(result, int, exact)
+        return handler.number(result, int, exact, self._narrower_kinds)
 
     def _did_not_wrap(self, arrays: list[Any], result: Any, limits: Interval) -> Any:
         if self._name in ("add", "sub") and type(step := self._operands[1]) is int:

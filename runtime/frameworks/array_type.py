@@ -20,6 +20,7 @@ class ArrayType:
         is_weak_array: Whether it does so although it is the framework's own, and has the framework's arithmetic.
         varying: The axes of a device mesh along which the value differs.
         sharding: How it is split over devices, if the framework makes that part of the type.
+        narrower_kinds: What else a Python number is on some paths, as an `int` that meets a `float` is.
     """
 
     dtype: Any
@@ -29,11 +30,16 @@ class ArrayType:
     varying: frozenset[Any] = frozenset()
     sharding: Any = field(default=None, compare=False)
     is_weak_array: bool = False
+    narrower_kinds: frozenset[type] = frozenset()
 
     @property
     def is_number(self) -> bool:
         """Whether this is a Python number."""
         return self.weak and self.shape == () and not self.is_weak_array
+
+    @property
+    def python_types(self) -> frozenset[type]:
+        return self.narrower_kinds | {self.kind} if self.is_number and self.kind else frozenset()
 
     def __str__(self) -> str:
         if self.is_number and self.kind:

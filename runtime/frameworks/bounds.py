@@ -62,21 +62,24 @@ class Bounds:
     Attributes:
         origin: Stands for a number that a loop carries, as it was when the current trip began.
         offset: How far this number is from `origin`, if it has one.
+        pace: The sum of the sizes of the steps from `origin`, where a step in an inner loop counts once.
     """
 
     values: Interval = ANY
     origin: object = None
     offset: Interval = ZERO
+    pace: Any = 0
 
     def __or__(self, other: "Bounds") -> "Bounds":
         origin = self.origin if self.origin is other.origin else None
-        return Bounds(self.values | other.values, origin, self.offset | other.offset)
+        return Bounds(self.values | other.values, origin, self.offset | other.offset, max(self.pace, other.pace))
 
     def within(self, limits: Interval) -> "Bounds":
-        return Bounds(self.values & limits, self.origin, self.offset)
+        return Bounds(self.values & limits, self.origin, self.offset, self.pace)
 
-    def moved(self, distance: Interval) -> "Bounds":
-        return Bounds(self.values + distance, self.origin, self.offset + distance)
+    def moved(self, distance: Interval, pace: Any = None) -> "Bounds":
+        pace = distance.magnitude if pace is None else pace
+        return Bounds(self.values + distance, self.origin, self.offset + distance, self.pace + pace)
 
 
 def of_integer_result(name: str, *operands: Bounds) -> Bounds:

@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING, Any
 
 from autograph.runtime.errors import StagingError
 from autograph.runtime.frameworks import sequences
+from autograph.runtime.frameworks.bounds import Interval
+from autograph.runtime.frameworks.numbers import StagedNumber, bounded
 from autograph.runtime.frameworks.rounding import staged_round
 from autograph.runtime.iterables import items_of
 from autograph.runtime.state import UNBOUND, user_location
@@ -72,7 +74,11 @@ def _extreme(
 
     def better(best: Any, item: Any) -> Any:
         scores = score(item), score(best)
-        return handler.select(_is_less(handler, *(reversed(scores) if is_max else scores)), item, best)
+        chosen = handler.select(_is_less(handler, *(reversed(scores) if is_max else scores)), item, best)
+        if key is None and isinstance(chosen, StagedNumber) and chosen.python_types == {int}:
+            first, second, pick = handler.bounds_of(item).values, handler.bounds_of(best).values, max if is_max else min
+            return bounded(chosen, Interval(pick(first.least, second.least), pick(first.most, second.most)))
+        return chosen
 
     items = args[0] if len(args) == 1 else args
     sequence = handler.sequence_of(items)

@@ -180,6 +180,10 @@ class FrameworkHandler(Handler, abc.ABC):
         """A `check` of arithmetic, which may be in a hot loop, and whose message reads no arrays."""
         self.check(test, message)
 
+    def fail_always(self, message: Message) -> None:
+        """Makes the graph fail if it gets here, and raises nothing now."""
+        self.check(False, message)
+
     def parts_of(self, value: Any) -> Parts | None:
         return python_parts(value)
 
@@ -212,7 +216,10 @@ class FrameworkHandler(Handler, abc.ABC):
         if isinstance(value, np.ndarray | np.generic) and value.dtype.kind in "biufc":
             dtype = self.dtype_for(value.dtype)
             return ArrayType(dtype, value.shape, self.kind_of(dtype))
-        return self.array_type(value)
+        found = self.array_type(value)
+        if found and isinstance(value, StagedNumber) and value.narrower_kinds:
+            return dataclasses.replace(found, narrower_kinds=value.narrower_kinds)
+        return found
 
     def join_types(self, first: ArrayType, second: ArrayType, in_loop: bool) -> ArrayType:
         if (winner := promoted(first, second)) is None:
@@ -223,7 +230,9 @@ class FrameworkHandler(Handler, abc.ABC):
             raise Mismatch(str(first), str(second), "give it one shape, with zeros or padding") from None
         is_weak_array = winner.weak and (first.is_weak_array or second.is_weak_array)
         varying = first.varying | second.varying
-        return dataclasses.replace(winner, shape=shape, varying=varying, is_weak_array=is_weak_array)
+        joined = dataclasses.replace(winner, shape=shape, varying=varying, is_weak_array=is_weak_array)
+        kinds = first.python_types | second.python_types if joined.is_number else frozenset()
+        return dataclasses.replace(joined, narrower_kinds=kinds - {joined.kind})
 
     def fits(self, value: Any, target: ArrayType) -> bool:
         found = self.type_of(value)
@@ -275,11 +284,11 @@ class FrameworkHandler(Handler, abc.ABC):
         """The staged `kind(value)`, for a scalar. The caller may know bounds that its type does not tell."""
         return numbers.bounded(numbers.as_kind(self, value, kind), known)
 
-    def number(self, array: Any, kind: type, bounds: Bounds) -> Any:
-        """The Python number that a scalar of the right dtype holds."""
+    def number(self, array: Any, kind: type, bounds: Bounds, python_types: frozenset[type] = frozenset()) -> Any:
+        """The Python number that a scalar of the right dtype holds. On some paths it may have other `python_types`."""
         number = self.wrap(array, self.number_type(kind))
         if isinstance(number, StagedNumber):
-            number.bounds = bounds
+            number.bounds, number.narrower_kinds = bounds, python_types - {kind}
         return number
 
     def select(self, test: Any, first: Any, second: Any) -> Any:
@@ -370,6 +379,8 @@ class FrameworkHandler(Handler, abc.ABC):
     def call_builtin(self, builtin: Callable[..., Any], args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
         staged = STAGED_BUILTINS.get(builtin.__name__)
         result = NotImplemented if staged is None else staged(self, *args, **kwargs)
+        if isinstance(result, StagedSequence):
+            result.builtin = builtin
         return builtin(*args, **kwargs) if result is NotImplemented else result
 
     def remaining_items(self, first: Any, generator: Generator[Any, Any, Any]) -> list[Any]:
@@ -403,7 +414,7 @@ class FrameworkHandler(Handler, abc.ABC):
         except Exception as error:
             caught = StagingError(f"this statement was not staged, and the function went on without it ({error!r})")
             with contextlib.suppress(Exception):
-                self.check(False, Message.of_error(user_location(), caught))
+                self.fail_always(Message.of_error(user_location(), caught))
             raise
 
     def _unsupported(self, what: str) -> StagingError:

@@ -1,6 +1,7 @@
 """Bounds the Python ints that a loop carries, by assuming bounds for a trip and seeing that the trip keeps them."""
 
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, replace
 from typing import Any
 
 from autograph.runtime.frameworks.bounds import ANY, ZERO, Bounds, Interval
@@ -8,7 +9,7 @@ from autograph.runtime.frameworks.layout import Path
 from autograph.runtime.frameworks.limits import Limits
 
 MOST_TRIPS = 2**53
-"""At a nanosecond each, these would take over three months. So a counter of 64 bits needs no check."""
+"""Of all the loops of one run. At a nanosecond each they take three months, so a counter of 64 bits needs no check."""
 
 _MOST_CORRECTIONS = 2  # each costs another trace of the body
 _LONGEST_BOUND = 1_000_000  # a larger limit is a safety net, and a derivative that made all its trips would not fit
@@ -22,13 +23,20 @@ class _Guess:
     step: Interval = _COUNTING
     resets: Interval | None = None
     corrections: int = 0
+    pace: Any = math.inf
 
     def corrected(self, found: Bounds, is_step: bool) -> "_Guess":
         if self.corrections >= _MOST_CORRECTIONS:
             return _Guess(ZERO, ANY, self.corrections)
         if is_step:
-            return _Guess(found.offset | (self.step if self.corrections else ZERO), self.resets, self.corrections + 1)
-        return _Guess(self.step, found.values | (self.resets or found.values), self.corrections + 1)
+            step = found.offset | (self.step if self.corrections else ZERO)
+            return _Guess(step, self.resets, self.corrections + 1, found.pace)
+        return replace(self, resets=found.values | (self.resets or found.values), corrections=self.corrections + 1)
+
+
+def _distance(step: Interval, pace: Any, trips: int) -> Interval:
+    """A step may stand for a whole inner loop, which cannot make `MOST_TRIPS` on every trip of this one."""
+    return step * Interval(0, max(0, trips)) & Interval(-pace * MOST_TRIPS, pace * MOST_TRIPS)
 
 
 @dataclass(eq=False)
@@ -41,7 +49,7 @@ class _Carried:
 
     def guessed_after(self, trips: int) -> Interval:
         values = self.initial.values
-        return (values | (self.guess.resets or values)) + self.guess.step * Interval(0, max(0, trips))
+        return (values | (self.guess.resets or values)) + _distance(self.guess.step, self.guess.pace, trips)
 
 
 class Induction:
@@ -72,7 +80,7 @@ class Induction:
         for path, number in self._carried.items():
             number.after_trip = found = after_trip[path]
             is_step = found.origin is number
-            if not (is_step and found.offset <= number.guess.step):
+            if not (is_step and found.offset <= number.guess.step and found.pace <= number.guess.pace):
                 if not found.values <= number.guessed_after(self._trips - 1):
                     corrected[path] = number.guess.corrected(found, is_step)
         self._guesses |= corrected
@@ -94,6 +102,6 @@ class Induction:
         for path, number in self._carried.items():
             found = number.after_trip or Bounds()
             reached = number.initial.values | found.values
-            moved = number.initial.moved(found.offset * Interval(0, self._trips))
+            moved = number.initial.moved(_distance(found.offset, found.pace, self._trips), found.pace)
             final[path] = moved.within(reached) if found.origin is number else Bounds(reached)
         return final

@@ -198,7 +198,8 @@ def unpack(
     def build(layout: Any, path: Path) -> Any:
         if isinstance(layout, Slot):
             if layout.type.is_number and layout.type.kind:
-                return handler.number(by_path[path], layout.type.kind, (bounds or {}).get(path, layout.bounds))
+                known = (bounds or {}).get(path, layout.bounds)
+                return handler.number(by_path[path], layout.type.kind, known, layout.type.python_types)
             return by_path[path]
         if isinstance(layout, Taken):
             return handler.truth(predicate) if layout.branch else handler.not_(predicate)

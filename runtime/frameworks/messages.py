@@ -7,8 +7,9 @@ from types import CellType, FunctionType
 from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn
 
 from autograph.runtime.errors import Location, StagingError
+from autograph.runtime.frameworks.matching import Matchable
 from autograph.runtime.frameworks.reachable import location_behind_framework
-from autograph.runtime.state import UNBOUND, Block, cells_of, read_cell
+from autograph.runtime.state import UNBOUND, Block, cells_of, read_cell, user_location
 from autograph.runtime.text import DeferredText
 
 if TYPE_CHECKING:
@@ -32,11 +33,14 @@ class Unknown:
         return math.nan
 
 
-class StagedText(DeferredText):
+class StagedText(DeferredText, Matchable):
     """Formatted text that shows staged values. Each handler has a subclass, through which dispatch finds it."""
+
+    python_types = (str,)
 
     def __init__(self, handler: "FrameworkHandler", compute: Callable[..., Any], operands: Sequence[Any]) -> None:
         self._handler = handler
+        self.location = user_location()
         self.arrays, fill = split_staged(handler, tuple(operands))
         self.text: Callable[[Sequence[Any]], Any] = lambda real: compute(*fill(real))
 
@@ -53,10 +57,11 @@ class StagedText(DeferredText):
         raise MissingAttribute(text_refusal())
 
 
-def text_refusal() -> str:
+def text_refusal(location: Location | None = None) -> str:
     return (
-        f"{location_behind_framework()}: this text shows a staged value, so it is known only when the graph runs; "
-        "pass it to the builtin `print`, to `assert` or to `raise`, or return the value and format it outside"
+        f"{location or location_behind_framework()}: this text shows a staged value, so it is known only when the "
+        "graph runs; pass it to the builtin `print`, to `assert` or to `raise`, or return the value and format it "
+        "outside"
     )
 
 
@@ -102,6 +107,9 @@ class Message(NamedTuple):
 
     text: Callable[[Sequence[Any]], str]
     arrays: Sequence[Any] = ()
+
+    def without_values(self) -> str:
+        return self.text([Unknown() for _ in self.arrays])
 
     @classmethod
     def of_error(cls, location: Location, error: BaseException) -> "Message":

@@ -11,7 +11,8 @@ from autograph.runtime.errors import StagingError
 from autograph.runtime.frameworks import arithmetic, limits
 from autograph.runtime.frameworks.array_type import NUMBER_KINDS
 from autograph.runtime.frameworks.bounds import ANY, Bounds, Interval
-from autograph.runtime.frameworks.reachable import location_behind_framework, package_of
+from autograph.runtime.frameworks.matching import Matchable
+from autograph.runtime.frameworks.reachable import FRAMEWORK_PACKAGES, location_behind_framework, package_of
 from autograph.runtime.state import user_location
 
 if TYPE_CHECKING:
@@ -25,7 +26,7 @@ class _Unhashable(StagingError, TypeError):
     """Libraries catch `TypeError` to learn that a value has no hash."""
 
 
-class StagedNumber:
+class StagedNumber(Matchable):
     """Among other Python numbers it gives Python's value, or the graph fails. Beside an array it takes its dtype.
 
     Like a Python number, it is immutable: `count += 1` makes a new one.
@@ -33,6 +34,13 @@ class StagedNumber:
 
     handler: ClassVar["FrameworkHandler"]
     bounds = Bounds()
+    narrower_kinds: frozenset[type] = frozenset()
+
+    @property
+    def python_types(self) -> frozenset[type]:
+        found = self.handler.type_of(self)
+        assert found is not None
+        return found.python_types
 
     def __hash__(self) -> int:
         """By identity, it would silently miss every key of the user's. PyTorch's tracer needs just that."""
@@ -42,6 +50,21 @@ class StagedNumber:
             f"{location_behind_framework()}: a number that depends on the data cannot be looked up in a dict or a "
             "set; index an array with it, or compare it with `==`"
         )
+
+    def __bool__(self) -> bool:
+        try:
+            return self.known_truth()
+        except Exception as error:
+            if package_of(sys._getframe(1).f_globals.get("__name__")) in FRAMEWORK_PACKAGES:
+                raise
+            raise StagingError(
+                f"{location_behind_framework()}: Python itself needs the truth of a staged number here, as it does for "
+                "a `case` or to compare containers; write an `if` with `==`, `and` and `or`"
+            ) from error
+
+    def known_truth(self) -> bool:
+        """The framework's own `__bool__`, which fails unless it knows the value while it traces."""
+        return bool(super().__bool__())  # type: ignore[misc]
 
     def __divmod__(self, other: Any) -> Any:
         return operator.floordiv(self, other), operator.mod(self, other)

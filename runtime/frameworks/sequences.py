@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from autograph.runtime.errors import StagingError
 from autograph.runtime.frameworks.bounds import Interval
+from autograph.runtime.frameworks.matching import Matchable
 from autograph.runtime.frameworks.numbers import apply
 from autograph.runtime.state import user_location
 
@@ -13,14 +14,17 @@ if TYPE_CHECKING:
     from autograph.runtime.frameworks.handler import FrameworkHandler
 
 
-class StagedSequence:
+class StagedSequence(Matchable):
     """Each handler has a subclass, through which dispatch finds it.
 
     Attributes:
         length: An `int`, or a staged one, which may be negative for an empty range.
         arrays: Those that the items are made from. Naming them lets a `scan` hand over their rows.
         item: Makes an item from its position and the row of each array there.
+        builtin: The one that made it, if the user's code holds it.
     """
+
+    builtin: Any = object
 
     def __init__(
         self,
@@ -30,6 +34,10 @@ class StagedSequence:
         arrays: Sequence[Any] = (),
     ) -> None:
         self.handler, self.length, self.item, self.arrays = handler, length, item, arrays
+
+    @property
+    def python_types(self) -> tuple[type]:
+        return (self.builtin,)
 
     def at(self, position: Any) -> Any:
         return self.item(position, [self.handler.row(array, position) for array in self.arrays])

@@ -2,6 +2,7 @@
 
 import itertools
 
+import numpy as np
 import pytest
 
 import autograph as ag
@@ -44,12 +45,35 @@ def iterates():
     )
 
 
+def takes_remainders():
+    modulus, text, array, keys, owner = 4, "%d!", np.arange(5, 11).reshape(2, 3), [0, 1], Shown()
+    alias, owner.count = array, 9
+    text %= modulus
+    alias[keys.pop(), 0] %= modulus + 1
+    alias[0, 1:] %= modulus
+    alias %= modulus
+    owner.count %= modulus
+    return text, array.tolist(), keys, owner.count, sorted(locals())
+
+
+def asks_about_types():
+    answers = []
+    for value in (True, False, 1, 0.0, None, np.True_):
+        answers += [value is True, value is not False, isinstance(value, int), type(value)]
+        match value:
+            case True | None:
+                answers.append("first")
+            case False:
+                answers.append("second")
+    return answers, (lambda type, isinstance: (type(1), isinstance(2, 3)))(str, pow), isinstance(*(1, int))
+
+
 @pytest.fixture(autouse=True, scope="module")
 def _with_a_handler():
     ag.register(Staged, ag.Handler())
 
 
-@pytest.mark.parametrize("program", [formats, iterates])
+@pytest.mark.parametrize("program", [formats, iterates, takes_remainders, asks_about_types])
 def test_matches_python(program):
     assert ag.convert(program)() == program()
 

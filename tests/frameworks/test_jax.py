@@ -301,3 +301,40 @@ def test_nested_branches_are_not_traced_exponentially_often(tmp_path):
 def test_several_devices():
     """In a process of its own, because the number of devices is fixed when JAX starts."""
     subprocess.run([sys.executable, "-m", "tests.frameworks.jax_on_devices"], cwd=Path(__file__).parents[2], check=True)
+
+
+def counts_halvings(x):
+    steps = 0
+    while x > 1:
+        x, steps = x / 2, steps + 1
+    return steps
+
+
+def counts_in_a_nest(x):
+    steps = 0
+    while x > 1:
+        y = x
+        while y > 1:
+            y, steps = y / 2, steps + 2
+        x, steps = x - 1, steps - 1
+    return steps + 1
+
+
+def counts_up_to_a_limit(x):
+    steps = 0
+    while steps < 50 and x > 1:
+        x, steps = x / 2, steps + 1
+    return steps
+
+
+@pytest.mark.parametrize("has_64_bits", [False, True])
+@pytest.mark.parametrize("program", [counts_halvings, counts_in_a_nest, counts_up_to_a_limit])
+def test_a_counter_is_exported_unless_it_may_overflow(program, has_64_bits):
+    with jax.enable_x64(has_64_bits):
+        jitted, x = jax.jit(ag.convert(program)), np.float32(9)
+        assert jitted(x) == program(x)
+        if has_64_bits or "limit" in program.__name__:
+            assert jax.export.export(jitted)(x).call(x) == program(x)
+        else:
+            with pytest.raises(ag.StagingError, match=r"test_jax.py:\d+: OverflowError"):
+                jax.export.export(jitted)(x)

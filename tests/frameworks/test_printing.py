@@ -56,6 +56,19 @@ def test_text_may_be_made_anywhere(framework, capsys):
     assert capsys.readouterr().out == "n is 3 0.50 3+1 3\n"
 
 
+def test_text_may_be_formatted_in_place(framework, capsys):
+    def program(lib, x, w, n):
+        text, texts, holder = "n is %s", ["[%s]"], Holder("<%s>")
+        text %= int(n)
+        texts[0] %= int(n)
+        holder.value %= int(n)
+        print(text, *texts, holder.value)
+        return x
+
+    framework.Staged(program).results(*INPUTS[0])
+    assert capsys.readouterr().out == "n is 3 [3] <3>\n"
+
+
 class Holder:
     def __init__(self, value):
         self.value = value
@@ -82,8 +95,7 @@ def test_text_that_shows_a_staged_value_is_not_a_string(framework, use):
 
 
 def test_text_that_shows_a_staged_value_cannot_be_returned(framework):
-    is_torch = framework.__name__.endswith("torch")  # which names the class, and never asks the value anything
-    with pytest.raises(RuntimeError if is_torch else ag.StagingError, match=r"StagedText|known only when the graph"):
+    with pytest.raises(ag.StagingError, match=r"\.py:\d+: .*known only when the graph runs"):
         framework.Staged(lambda lib, x, w, n: f"{n}").results(*INPUTS[0])
 
 

@@ -218,6 +218,72 @@ def test_xla_and_saved_model(tmp_path):
     assert tf.saved_model.load(str(tmp_path)).total(ROWS[2]) == total(ROWS[2])
 
 
+def asserts(x):
+    assert x > 0, f"{x} is not positive"
+    return x
+
+
+def raises(x):
+    if x < 0:
+        raise ValueError("negative")
+    return x
+
+
+def halvings(x):
+    steps = 0
+    while x > 1:
+        x, steps = x / 2, steps + 1
+    return steps
+
+
+def multiplies(x):
+    power = 1
+    while x > 1:
+        x, power = x - 1, power * 3
+    return power
+
+
+@pytest.mark.parametrize(
+    ("program", "cause"),
+    [
+        (asserts, r"AssertionError: \? is not positive"),
+        (raises, "ValueError: negative"),
+        (multiplies, "OverflowError"),
+        (lambda x: 1 / halvings(x), "ZeroDivisionError"),
+    ],
+)
+def test_a_check_that_xla_would_drop_is_refused(program, cause):
+    with pytest.raises(ag.StagingError, match=rf"test_tensorflow.py:\d+: {cause}.*\n.*XLA drops"):
+        staged(program, jit_compile=True)(tf.constant(9.0))
+
+
+def test_xla_does_not_run_on_past_a_refusal_that_is_caught():
+    def program(x):
+        try:
+            return raises(x)
+        except Exception:
+            return -x
+
+    with pytest.raises(tf.errors.InvalidArgumentError, match="StagingError_was_caught"):
+        staged(program, jit_compile=True)(tf.constant(9.0))
+
+
+def test_counters_need_no_check_under_xla():
+    def program(x):
+        steps, table, total = 0, tf.range(100.0), 0.0
+        while x > 1:
+            y = x
+            while y > 1:
+                y, steps = y / 2, steps + 2
+            x -= 1
+        for i in range(halvings(x + 8)):
+            total += table[i]
+        return steps, table[steps] / max(steps, 1), 1 / max(halvings(x), 1), total, x * steps
+
+    x = tf.constant(5.0)
+    np.testing.assert_allclose(staged(program, jit_compile=True)(x), program(x))
+
+
 def test_eager_tensors_behave_as_unconverted():
     result = ag.convert(programs.while_counter)(tf, tf.ones(2), tf.ones(2), tf.constant(2))
     assert type(result[1]) is int
@@ -226,7 +292,7 @@ def test_eager_tensors_behave_as_unconverted():
 def test_replicas():
     """In a process of its own, because the devices are fixed when TensorFlow starts."""
     command = [sys.executable, "-m", "tests.frameworks.tensorflow_on_replicas"]
-    subprocess.run(command, cwd=Path(__file__).parents[2], check=True)
+    subprocess.run(command, cwd=Path(__file__).parents[2], check=True, timeout=300)
 
 
 def test_a_divisor_that_cannot_be_zero_is_not_checked():

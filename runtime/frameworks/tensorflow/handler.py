@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
+from autograph.runtime.errors import StagingError
 from autograph.runtime.frameworks.arithmetic import COMPARISONS
 from autograph.runtime.frameworks.array_type import ArrayType, Shape, promoted, relaxed_shape
 from autograph.runtime.frameworks.bounds import NOT_NEGATIVE, Interval
@@ -20,7 +21,7 @@ from autograph.runtime.frameworks.sequences import StagedSequence, rows_of
 from autograph.runtime.frameworks.tensorflow import datasets
 from autograph.runtime.frameworks.tensorflow.items import with_item
 from autograph.runtime.frameworks.tensorflow.lists import TensorList
-from autograph.runtime.frameworks.tensorflow.numbers import OPERATORS, Number, kind_of
+from autograph.runtime.frameworks.tensorflow.numbers import OPERATORS, Number, is_compiled, kind_of
 from autograph.runtime.state import UNBOUND, Block, State
 
 _NUMBER_DTYPES = {bool: tf.bool, int: tf.int64, float: tf.float64, complex: tf.complex128}
@@ -124,13 +125,16 @@ class TensorFlowHandler(FrameworkHandler):
         bound: Callable[[], int | None],
     ) -> Arrays:
         invariants = [_invariant(found) for found in types]
+        # Trips of a loop over a dataset must not overlap, or several devices may wait for each other.
+        reads_dataset = any(isinstance(found.dtype, tf.OptionalSpec) for found in types)
         # XLA needs the bound to keep the values that a gradient uses. Elsewhere it would only add a test to each trip.
         (final,) = tf.while_loop(
             test,
             lambda arrays: [step(arrays)],
             [initial],
             shape_invariants=[invariants],
-            maximum_iterations=bound() if _is_compiled() else None,
+            parallel_iterations=1 if reads_dataset else 10,
+            maximum_iterations=bound() if is_compiled() else None,
         )
         return list(final)
 
@@ -195,6 +199,13 @@ class TensorFlowHandler(FrameworkHandler):
 
     def check(self, test: Any, message: Message) -> None:
         holds = self.predicate(test)
+        if is_compiled():
+            if not tf.get_static_value(holds):
+                raise StagingError(
+                    f"{message.without_values()}\nThat would need a check, which XLA drops; rule the failure out "
+                    "(`max(count, 1)`), use TensorFlow's own operation (`tf.cast`), or do without `jit_compile`"
+                )
+            return
         if not message.arrays:
             tf.debugging.Assert(holds, [message.text(())])
             return
@@ -206,9 +217,11 @@ class TensorFlowHandler(FrameworkHandler):
 
         self.cond(holds, list, fail)
 
-    def fail_unless(self, test: Any, message: Message) -> None:
-        if not _is_compiled():  # XLA would drop it, with a warning
-            self.check(test, message)
+    def fail_always(self, message: Message) -> None:
+        if is_compiled():  # XLA refuses to compile this, and quotes its name
+            tf.py_function(lambda: None, [], [], name="autograph_StagingError_was_caught")
+        else:
+            super().fail_always(message)
 
     def call_for_effect(self, function: Callable[[Sequence[Any]], object], arrays: Arrays) -> None:
         def call(*real: Any) -> None:
@@ -255,10 +268,6 @@ class TensorFlowHandler(FrameworkHandler):
 
     def reverse(self, array: Any) -> Any:
         return array[::-1]
-
-
-def _is_compiled() -> bool:
-    return tf.__internal__.get_enclosing_xla_context() is not None
 
 
 def _zeros(shape: Any, dtype: Any) -> Any:

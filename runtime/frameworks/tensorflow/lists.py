@@ -9,13 +9,16 @@ from tensorflow.python.util.dispatch import register_dispatchable_type
 from autograph.runtime.errors import StagingError
 from autograph.runtime.frameworks.array_type import ArrayType
 from autograph.runtime.frameworks.handler import FrameworkHandler
+from autograph.runtime.frameworks.matching import Matchable
 from autograph.runtime.frameworks.places import StagedList
 from autograph.runtime.state import user_location
 
 
 @register_dispatchable_type
-class TensorList(StagedList):
+class TensorList(StagedList, Matchable):
     """Converts to a tensor by stacking. `contents` is the `TensorArray` and how many of its items count."""
+
+    python_types = (list,)
 
     def __init__(self, handler: FrameworkHandler, origin: list[Any], item_type: ArrayType) -> None:
         self._handler, self.origin, self.item_type = handler, origin, item_type

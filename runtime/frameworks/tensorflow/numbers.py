@@ -17,6 +17,10 @@ def kind_of(dtype: Any) -> type | None:
     return next((kind for kind, holds in kinds.items() if holds), None)
 
 
+def is_compiled() -> bool:
+    return tf.__internal__.get_enclosing_xla_context() is not None
+
+
 # This base makes TensorFlow convert one that it finds in a list, as in `tf.zeros([count, 3])`.
 class Number(StagedNumber, tf.__internal__.types.Tensor):
     """Holds 64 bits, and converts to the dtype that TensorFlow would give the Python number."""
@@ -29,9 +33,11 @@ class Number(StagedNumber, tf.__internal__.types.Tensor):
 
     @property
     def dtype(self) -> Any:
+        if self.kind is int and is_compiled() and not self.bounds.values <= self.handler.integer_range(tf.int32):
+            return tf.int64  # XLA could not check that it fits
         return _DEFAULT_DTYPES[self.kind]
 
-    def __bool__(self) -> bool:
+    def known_truth(self) -> bool:
         return bool(self.tensor)
 
     def __index__(self) -> int:

@@ -3,14 +3,14 @@
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 import torch
 from torch._subclasses.fake_tensor import is_fake
 from torch.fx.experimental.proxy_tensor import get_proxy_mode
 from torch.fx.experimental.symbolic_shapes import free_unbacked_symbols
-from torch.utils._pytree import tree_flatten
+from torch.utils._pytree import register_pytree_node, tree_flatten
 
 from autograph.runtime.errors import StagingError
 from autograph.runtime.frameworks.arithmetic import fitted
@@ -18,7 +18,7 @@ from autograph.runtime.frameworks.array_type import NUMBER_KINDS, ArrayType, Sha
 from autograph.runtime.frameworks.bounds import NOT_NEGATIVE, Interval
 from autograph.runtime.frameworks.containers import Parts, pytree_parts
 from autograph.runtime.frameworks.handler import Arrays, FrameworkHandler
-from autograph.runtime.frameworks.messages import Message, Unknown
+from autograph.runtime.frameworks.messages import Message, StagedText, text_refusal
 from autograph.runtime.frameworks.torch import operators
 from autograph.runtime.frameworks.torch.captures import Captures
 from autograph.runtime.frameworks.torch.numbers import Number, as_number
@@ -118,6 +118,8 @@ class TorchHandler(FrameworkHandler):
         return array
 
     def parts_of(self, value: Any) -> Parts | None:
+        if isinstance(value, StagedText):
+            return None
         return super().parts_of(value) or pytree_parts(value, tree_flatten)
 
     def attribute_of(self, owner: Any, name: str) -> Any:
@@ -141,7 +143,7 @@ class TorchHandler(FrameworkHandler):
         return operators.while_loop(test, step, initial, Captures())
 
     def check(self, test: Any, message: Message) -> None:
-        torch._assert_async(self.predicate(test), message.text([Unknown() for _ in message.arrays]))
+        torch._assert_async(self.predicate(test), message.without_values())
 
     def format_text(self, compute: Callable[..., Any], operands: Sequence[Any]) -> Any:
         text = super().format_text(compute, operands)
@@ -197,4 +199,10 @@ def _static_size(size: Any) -> Any:
     return int(size) if size.node.expr.is_number else _Size(str(size), size)
 
 
+def _refuse_as_output(text: Any, *_: Any) -> NoReturn:
+    raise StagingError(text_refusal(text.location))
+
+
 HANDLER = Number.handler = TorchHandler()
+# Export asks nothing of an output, except to flatten it.
+register_pytree_node(HANDLER.text_type, _refuse_as_output, _refuse_as_output)
