@@ -1,9 +1,11 @@
 """Checks converted code on two replicas. `test_tensorflow.py` runs it."""
 
+import numpy as np
 import tensorflow as tf
 
 import autograph as ag
 
+tf.config.threading.set_inter_op_parallelism_threads(16)  # `trained` hangs with two, as docs/frameworks.md says
 tf.config.set_logical_device_configuration(
     tf.config.list_physical_devices("CPU")[0], [tf.config.LogicalDeviceConfiguration()] * 2
 )
@@ -34,3 +36,38 @@ def epoch(dataset):
 batches = tf.data.Dataset.from_tensor_slices([1.0, 3.0, 20.0, 6.0]).batch(2)
 assert epoch(strategy.experimental_distribute_dataset(batches)) == 4 + 2 + 0 + 1
 assert total.numpy() == 16 + 12 + 20 + 12
+
+
+def trained(prepare):
+    """Each replica leaves its own loop early, and so does the loop over the batches."""
+    with strategy.scope():
+        weights = tf.Variable([0.5, -0.5], aggregation=tf.VariableAggregation.MEAN)
+
+    @ag.convert
+    def descend(x):
+        with tf.GradientTape() as tape:
+            hidden, layers = x * weights, 0
+            for _ in range(6):
+                if tf.reduce_max(abs(hidden)) < 0.3:
+                    break
+                hidden, layers = hidden * 0.6, layers + 1
+            loss = tf.reduce_sum((hidden - 1) ** 2) / max(layers, 1)
+        weights.assign_sub(0.05 * tf.distribute.get_replica_context().all_reduce("SUM", tape.gradient(loss, weights)))
+        return loss, layers
+
+    def train(dataset):
+        steps, best, total = 0, 1e9, 0
+        for batch in dataset:
+            loss, layers = strategy.run(descend, (batch,))
+            best = min(best, strategy.reduce("SUM", loss, axis=None))
+            steps, total = steps + 1, total + sum(strategy.experimental_local_results(layers))
+            if steps >= 3:
+                break
+        return steps, best, total, weights[0], weights[1]
+
+    rows = tf.data.Dataset.from_tensor_slices(np.random.default_rng(0).normal(0, 2, (10, 2)).astype("f4"))
+    return prepare(train)(strategy.experimental_distribute_dataset(rows.batch(2)))
+
+
+staged = trained(lambda train: tf.function(ag.convert(train), autograph=False))
+np.testing.assert_allclose(staged, trained(lambda train: train), rtol=1e-5)

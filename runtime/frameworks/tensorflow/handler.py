@@ -125,15 +125,12 @@ class TensorFlowHandler(FrameworkHandler):
         bound: Callable[[], int | None],
     ) -> Arrays:
         invariants = [_invariant(found) for found in types]
-        # Trips of a loop over a dataset must not overlap, or several devices may wait for each other.
-        reads_dataset = any(isinstance(found.dtype, tf.OptionalSpec) for found in types)
         # XLA needs the bound to keep the values that a gradient uses. Elsewhere it would only add a test to each trip.
         (final,) = tf.while_loop(
             test,
             lambda arrays: [step(arrays)],
             [initial],
             shape_invariants=[invariants],
-            parallel_iterations=1 if reads_dataset else 10,
             maximum_iterations=bound() if is_compiled() else None,
         )
         return list(final)
