@@ -122,7 +122,7 @@ def for_stmt(
                 if stop:
                     return
     except BaseException as error:
-        iterable = iterator = item = None  # type: ignore[assignment]
+        iterable = iterator = item = None
         drop_own_frame(error)
         raise
 
