@@ -1,11 +1,11 @@
 """Checks converted code on two replicas. `test_tensorflow.py` runs it."""
 
 import numpy as np
+import pytest
 import tensorflow as tf
 
 import autograph as ag
 
-tf.config.threading.set_inter_op_parallelism_threads(16)  # `trained` hangs with two, as docs/frameworks.md says
 tf.config.set_logical_device_configuration(
     tf.config.list_physical_devices("CPU")[0], [tf.config.LogicalDeviceConfiguration()] * 2
 )
@@ -38,7 +38,7 @@ assert epoch(strategy.experimental_distribute_dataset(batches)) == 4 + 2 + 0 + 1
 assert total.numpy() == 16 + 12 + 20 + 12
 
 
-def trained(prepare):
+def trained(prepare, source=iter):
     """Each replica leaves its own loop early, and so does the loop over the batches."""
     with strategy.scope():
         weights = tf.Variable([0.5, -0.5], aggregation=tf.VariableAggregation.MEAN)
@@ -66,8 +66,10 @@ def trained(prepare):
         return steps, best, total, weights[0], weights[1]
 
     rows = tf.data.Dataset.from_tensor_slices(np.random.default_rng(0).normal(0, 2, (10, 2)).astype("f4"))
-    return prepare(train)(strategy.experimental_distribute_dataset(rows.batch(2)))
+    return prepare(train)(source(strategy.experimental_distribute_dataset(rows.batch(2))))
 
 
 staged = trained(lambda train: tf.function(ag.convert(train), autograph=False))
 np.testing.assert_allclose(staged, trained(lambda train: train), rtol=1e-5)
+with pytest.raises(ag.StagingError, match="`iter` on the dataset"):
+    trained(lambda train: tf.function(ag.convert(train), autograph=False), source=lambda dataset: dataset)

@@ -16,6 +16,12 @@ ITERABLES = (tf.data.Dataset, tf.data.Iterator, tf.distribute.DistributedDataset
 
 def stage_for(handler: FrameworkHandler, iterable: Any, body: Block, stopped: Block | None, state: State) -> None:
     """Fetches at the start of each trip, so that after a `break` an iterator has lost no item."""
+    if stopped is not None and isinstance(iterable, tf.distribute.DistributedDataset):
+        # TensorFlow can deadlock as it drops a distributed iterator that was made in the graph and is not used up.
+        raise StagingError(
+            f"{user_location()}: TensorFlow cannot leave a loop over a distributed dataset early; "
+            "call `iter` on the dataset outside `tf.function`, and loop over that"
+        )
     iterator = iterable if hasattr(iterable, "get_next_as_optional") else iter(iterable)
     fetched: Any = True
 
