@@ -125,6 +125,8 @@ def _builtin_binary(name: str, left: Any, right: Any) -> Any:
         if (_is_numpy(left) or _is_numpy(right)) and not (repeats and is_sequence):
             if name == "pow" and isinstance(left, Array) and type(right) is int and right == 2:
                 return calls.call(np.square, [left])  # as NumPy does, which makes int8 of bool
+            if name == "pow" and isinstance(left, Number) and (exponent := as_number(right)):
+                left = wrap(python_numbers.base_for_pow(left.value, exponent.value), left.python)
             if _is_array_like(left) and _is_array_like(right):
                 return calls.call(UFUNCS[name], (left, right))
         elif as_number(left) is not None and as_number(right) is not None:

@@ -6,6 +6,7 @@ errors, one operation serves both, and the checks apply only to Python's.
 
 from __future__ import annotations
 
+import math
 from typing import Any
 
 from autograph.runtime.errors import StagedOverflowError
@@ -138,6 +139,14 @@ def _integer_power(base: Value, exponent: Value) -> Value:
     return result
 
 
+def base_for_pow(base: Value, exponent: Value) -> Value:
+    """The ufunc takes a root for `** 0.5`, where a scalar's operator counts -0.0 and -inf as positive."""
+    if base.dtype.kind != "f" or not (isinstance(exponent, Const) and exponent.value == 0.5):
+        return base
+    b, (zero, lowest, highest) = builder(), (scalar(number, base.dtype) for number in (0, -math.inf, math.inf))
+    return b.where(b.equal(base, lowest), highest, b.map("add", base, zero))
+
+
 def _float_power(x: Value, y: Value, python: Value) -> Value:
     b, zero = builder(), scalar(0, FLOAT.dtype)
     finite = b.all(b.map("isfinite", x), b.map("isfinite", y))
@@ -145,7 +154,7 @@ def _float_power(x: Value, y: Value, python: Value) -> Value:
     _python_check(python, b.negate(is_pole), ZeroDivisionError, "0.0 cannot be raised to a negative power")
     is_complex = b.all(b.map("not_equal", y, b.map("floor", y)), python, finite, b.less(x, zero))
     b.require(b.negate(is_complex), "a negative float to a fractional power is complex", "use `complex` or `np.power`")
-    result = b.map("power", x, y)
+    result = b.map("power", base_for_pow(x, y), y)
     overflows = b.all(finite, b.map("isinf", result))
     _python_check(python, b.negate(overflows), OverflowError, "(34, 'Numerical result out of range')")
     return result

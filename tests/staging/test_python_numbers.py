@@ -62,3 +62,12 @@ def test_a_product_of_complex_scalars_is_not_fused(stage):
     staged = stage(lambda a, b: a * b)
     for a, b in np.random.default_rng(0).normal(size=(50, 4)).view(complex):
         assert staged(a, b) == a * b
+
+
+@pytest.mark.parametrize("base", [-0.0, -math.inf, 6.25])
+def test_a_scalar_to_the_power_of_a_half_is_not_its_root(stage, base):
+    def powers(x):
+        return float(x) ** 0.5, x**0.5, np.float32(x) ** 0.5, np.power(x, 0.5)
+
+    with np.errstate(invalid="ignore"):
+        assert repr(stage(powers)(np.float64(base))) == repr(powers(np.float64(base)))
