@@ -11,6 +11,7 @@ from typing import Any
 from autograph.runtime.graph.builder import Builder
 from autograph.runtime.graph.hosts import RESHAPED, may_call_back
 from autograph.runtime.graph.ir import Block, Graph, Node, Value, next_serial
+from autograph.runtime.passes.aliases import Aliases
 from autograph.runtime.tracing.context import Retrace, current
 
 _MOST_PAIRS = 1000  # of a call and a definition
@@ -39,6 +40,7 @@ def insert() -> None:
 class _Inserter:
     def __init__(self, graph: Graph) -> None:
         self._boxed = {node.inputs[0] for node in graph.body.walk() if node.op == "box"}
+        self._aliases = Aliases(graph)
 
     def edit(self, block: Block, defined: list[Value]) -> None:
         """`defined` holds the values in scope."""
@@ -59,7 +61,7 @@ class _Inserter:
 
     def _may_change(self, value: Value) -> bool:
         is_visible = value in self._boxed or (value.node is not None and value.node.op == "unbox")
-        return is_visible and value in current().builder.sizes_used
+        return is_visible and value in current().builder.sizes_used and not self._aliases.may_be_undefined(value)
 
 
 def _runs_users_code(node: Node) -> bool:

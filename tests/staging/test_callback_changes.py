@@ -127,3 +127,16 @@ def test_many_callbacks_are_checked_at_each_use(stage, monkeypatch):
     finally:
         CHANGES.clear()
         globals()["helper"] = original
+
+
+def test_an_array_of_another_path_is_not_taken_for_a_reshaped_one(agrees):
+    @ag.do_not_convert(run_as=ag.RunMode.PY_FUNC)
+    def look(array):
+        return None
+
+    def choose(a, b, takes_first):
+        chosen = a[1:] if takes_first else b[1:]
+        look(chosen)
+        return len(chosen), chosen
+
+    agrees(choose, *[(np.ones(4), np.ones(5, np.float32), np.bool_(flag)) for flag in (True, False)])
