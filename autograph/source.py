@@ -66,7 +66,7 @@ def find_definition(code: CodeType, namespace: dict[str, Any]) -> Definition:
         text = "".join(linecache.getlines(filename, namespace) or _typed_lines(code))
         if text and (definition := _match(code, text, namespace)):
             return definition
-    if not text:
+    if not text or filename == "<string>":  # 3.13 keeps a `-c` command under the name that `exec` uses too
         raise ConversionError(
             f"{code.co_qualname} has no source: its file, {code.co_filename}, cannot be read. That is so for code made "
             "by `exec` or typed at the prompt before Python 3.13. Define it in a file or a notebook cell, or mark it "

@@ -172,7 +172,7 @@ def test_a_stack_that_is_too_small_gives_a_recursion_error():
                 outcomes.append("too small")
 
         outcomes = []
-        threading.stack_size(kib << 10)
+        threading.stack_size(max(kib, 52 if sys.version_info >= (3, 14) else 32) << 10)  # the least that it allows
         thread = threading.Thread(target=work)
         thread.start()
         thread.join()
