@@ -20,6 +20,16 @@ def is_pure(node: Node) -> bool:
     return node.op in OPS and OPS[node.op].effect is Effect.PURE
 
 
+def made_by(value: Value, *names: str) -> Node | None:
+    node = value.node
+    return node if node and node.op == "map" and node.attrs["name"] in names else None
+
+
+def repeats_only_at_its_end(loop: Node) -> bool:
+    (body,) = loop.blocks
+    return [node for node in body.walk() if node.attrs.get("target") is loop] == body.nodes[-1:]
+
+
 class _LateFacts:
     """What a block learns from the checks that follow its first effect or branch, which does not hold before them."""
 

@@ -8,6 +8,7 @@ from autograph.runtime.graph.builder import Builder, as_value, scalar
 from autograph.runtime.graph.dead_code import transfers
 from autograph.runtime.graph.ir import Block, Const, Graph, Node, Undefined, Value
 from autograph.runtime.graph.types import INT, INT_MAX, INT_MIN
+from autograph.runtime.passes.editor import made_by
 
 # A counter would need 2**58 steps to overflow: years, at a step a cycle.
 _LARGEST_START = 2**62
@@ -26,14 +27,9 @@ def simplify_overflow_checks(graph: Graph) -> None:
         block.nodes = kept
 
 
-def _made_by(value: Value, *names: str) -> Node | None:
-    node = value.node
-    return node if node and node.op == "map" and node.attrs["name"] in names else None
-
-
 def _overflow_test(node: Node) -> Node | None:
-    negation = _made_by(node.inputs[0], "logical_not") if node.op == "check" else None
-    return negation and _made_by(negation.inputs[0], "add_overflows", "subtract_overflows", "multiply_overflows")
+    negation = made_by(node.inputs[0], "logical_not") if node.op == "check" else None
+    return negation and made_by(negation.inputs[0], "add_overflows", "subtract_overflows", "multiply_overflows")
 
 
 def _stepped(node: Node) -> Value | None:
@@ -41,7 +37,7 @@ def _stepped(node: Node) -> Value | None:
     if not node.attrs["name"].startswith(("add", "subtract")):
         return None
     value, step = node.inputs
-    from_bool = (cast := _made_by(step, "cast")) and cast.inputs[0].dtype.kind == "b"
+    from_bool = (cast := made_by(step, "cast")) and cast.inputs[0].dtype.kind == "b"
     return value if from_bool or (isinstance(step, Const) and abs(step.value) <= _LARGEST_STEP) else None
 
 
@@ -74,7 +70,7 @@ def _is_start(value: Value) -> bool:
 
 def _merge_into_product_check(test: Node, check: Node, earlier: list[Node]) -> bool:
     """Makes the check before `k * n + c` one test of the range of `n`, which then covers the sum too."""
-    product, offset = _made_by(test.inputs[0], "multiply"), test.inputs[1]
+    product, offset = made_by(test.inputs[0], "multiply"), test.inputs[1]
     if not product or test.attrs["name"] != "add_overflows" or not isinstance(offset, Const):
         return False
     position = next((i for i in reversed(range(len(earlier))) if earlier[i].op != "map"), None)

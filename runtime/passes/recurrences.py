@@ -6,7 +6,7 @@ from autograph.runtime.graph.ir import Block, Graph, Node
 from autograph.runtime.passes.accesses import index_of, may_fail
 from autograph.runtime.passes.aliases import Aliases
 from autograph.runtime.passes.density import Density
-from autograph.runtime.passes.editor import in_range, insert_before, load_if, value_of
+from autograph.runtime.passes.editor import in_range, insert_before, load_if, repeats_only_at_its_end, value_of
 from autograph.runtime.passes.uses import LOOPS, Uses
 
 _MOST_STORES = 32  # each load looks at them all, and a longer trip does not wait on one of them
@@ -33,7 +33,7 @@ def _is_simple(loop: Node) -> bool:
     stores = sum(node.op == "store" for node in body.nodes)
     if not 0 < stores <= _MOST_STORES or any(node.op in LOOPS for node in body.walk()):
         return False
-    return [node for node in body.walk() if node.attrs.get("target") is loop] == body.nodes[-1:]
+    return repeats_only_at_its_end(loop)
 
 
 class _Search:

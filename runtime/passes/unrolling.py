@@ -3,7 +3,7 @@
 from autograph.runtime.graph.ir import Graph, Node, Value
 from autograph.runtime.graph.types import ScalarType
 from autograph.runtime.passes.costs import trip_count
-from autograph.runtime.passes.editor import Copier, Editor
+from autograph.runtime.passes.editor import Copier, Editor, repeats_only_at_its_end
 from autograph.runtime.passes.uses import LOOPS, Uses
 
 _MOST_TRIPS = 5
@@ -28,9 +28,7 @@ def _size(node: Node) -> int:
     """In nodes, once written out."""
     inside = [each for block in node.blocks for each in block.nodes]
     if node.op in LOOPS:
-        repeats = [each for each in node.blocks[0].walk() if each.attrs.get("target") is node]
-        trips = trip_count(node)
-        is_plain = repeats == inside[-1:]
+        trips, is_plain = trip_count(node), repeats_only_at_its_end(node)
         return trips * sum(map(_size, inside)) if is_plain and trips and trips <= _MOST_TRIPS else _TOO_MANY
     if node.op in ("poll", "repeat"):
         return 0

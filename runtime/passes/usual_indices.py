@@ -4,6 +4,7 @@ import numpy as np
 
 from autograph.runtime.graph.builder import Builder, as_value, identity_of
 from autograph.runtime.graph.ir import Block, Const, Node, Value
+from autograph.runtime.passes.editor import made_by
 
 _UNSIGNED = np.dtype(np.uint64)
 _ZERO = as_value(0)
@@ -26,8 +27,7 @@ def branch_on_usual_indices(block: Block, is_in_loop: bool = False) -> None:
 
 
 def _operands(value: Value, name: str) -> list[Value]:
-    node = value.node
-    return node.inputs if node and node.op == "map" and node.attrs["name"] == name else []
+    return node.inputs if (node := made_by(value, name)) else []
 
 
 def _size_wrapped_by(node: Node, check: Node) -> Value | None:
