@@ -261,18 +261,18 @@ def _extreme(is_max: bool, iterable: Any, key: Callable[[Any], Any] | None, defa
     return best if key is None else best[1]
 
 
-def _register_extreme(builtin: Callable[..., Any]) -> None:
+def _register_extreme(builtin: Callable[..., Any], is_max: bool) -> None:
     @primitive(builtin)
     def extreme(first: Any, /, *others: Any, key: Any = None, default: Any = _Absent) -> Any:
         if others and default is not _Absent:
             raise NotNative("with these arguments")
         if others and key is None:
-            return functools.reduce(functools.partial(better_of, builtin is max), others, first)
-        return calls.call(_extreme, [builtin is max, (first, *others) if others else first, key, default])
+            return functools.reduce(functools.partial(better_of, is_max), others, first)
+        return calls.call(_extreme, [is_max, (first, *others) if others else first, key, default])
 
 
-_register_extreme(min)
-_register_extreme(max)
+_register_extreme(min, is_max=False)
+_register_extreme(max, is_max=True)
 
 
 @composite(sorted)

@@ -26,7 +26,7 @@ from autograph.runtime.tracing import (
     outside_records,
     registry,
 )
-from autograph.runtime.tracing.context import NotNative, builder, current, make_dynamic, refuse
+from autograph.runtime.tracing.context import NotNative, builder, make_dynamic, refuse
 from autograph.runtime.tracing.guards import Path
 from autograph.runtime.tracing.records import Record
 from autograph.runtime.tracing.values import (
@@ -43,7 +43,7 @@ from autograph.runtime.tracing.values import (
 
 ARRAY_FLAGS = type(np.empty(0).flags)
 _REQUIRED = object()
-_UNCHANGING_PACKAGES = ("numpy", "math", "cmath", "operator", "builtins", "autograph")
+_UNCHANGING_PACKAGES = ("numpy", "math", "cmath", "operator", "autograph")
 _COMPILED_METHODS = (types.MethodDescriptorType, types.WrapperDescriptorType)
 
 
@@ -282,7 +282,7 @@ def store(owner: Any, name: str, value: Any) -> None:
     elif isinstance(owner, functions.Function):
         refuse(f"the attribute {name!r} of a function is assigned", "keep the value in a variable or an object")
     else:
-        current().changes_unknown_object = True
+        outside_records.note_unknown_write(name)
         function, rest = (delattr, ()) if value is UNBOUND else (setattr, (value,))
         host.call(function, (owner, name, *rest), use=boxing.Use.KEEP, reason=f"{name!r} is set on a Python object")
 

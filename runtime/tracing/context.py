@@ -75,6 +75,7 @@ class Lessons:
     recursive: set[Hashable] = field(default_factory=set)
     pinned: set[Site] = field(default_factory=set)  # outside values that vary, yet are needed as constants
     shared_names: set[str] = field(default_factory=set)  # of the variables that a callback assigns
+    set_on_unknown: set[str] = field(default_factory=set)  # attributes, of objects that may be any from outside
     volatile: bool = False  # whether a host call may change outside state
     tells_views_apart: bool = False  # whether equal views may become objects
     held_names: dict[CodeType, set[str]] = field(default_factory=dict)  # of the variables that get a real generator
@@ -126,6 +127,7 @@ class Tracer:
     copied_variables: set[Place] = field(default_factory=set)  # by the closures that were rebuilt for the host
     lent_variables: dict[Place, Any] = field(default_factory=dict)  # likewise, with the value that was copied
     definitions_used: dict[tuple[Any, str], int] = field(default_factory=dict)  # the serial of each one's last use
+    taken_as_inherited: set[str] = field(default_factory=set)  # attributes that a host call must not add to an instance
     real_generators: set[Value] = field(default_factory=set)
     holders: dict[int, Value] = field(default_factory=dict)  # of `lifetimes.py`, by when each call began
     runs_unconverted: bool = False

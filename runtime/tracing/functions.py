@@ -18,6 +18,7 @@ from autograph.runtime.tracing.heap import Place, cell_value
 from autograph.runtime.tracing.transients import Transient
 from autograph.runtime.tracing.values import UNBOUND, Staged
 
+_ORIGINAL_BUILTINS = dict(vars(builtins))  # a composite stands for compiled code, which sees no replacement
 _VARIADIC = inspect.CO_VARARGS | inspect.CO_VARKEYWORDS
 _positional_codes: weakref.WeakKeyDictionary[types.CodeType, dict[str, types.CodeType]] = weakref.WeakKeyDictionary()
 
@@ -60,7 +61,7 @@ class Composite(Function):
     def load(self, name: str) -> Any:
         if name in self.code.co_freevars:
             return cell_value((self.real.__closure__ or ())[self.code.co_freevars.index(name)])
-        return self.real.__globals__[name] if name in self.real.__globals__ else getattr(builtins, name)
+        return self.real.__globals__[name] if name in self.real.__globals__ else _ORIGINAL_BUILTINS[name]
 
 
 def _instantiate(real: types.FunctionType, scope: Function) -> types.FunctionType:
@@ -135,14 +136,7 @@ class OutsideFunction(Function, Staged):
     def load(self, name: str) -> Any:
         record, key = self.home(name)
         value = record.get(key)
-        return _builtin(name) if value is UNBOUND and key == name else value
-
-
-def _builtin(name: str) -> Any:
-    """Only those that programs replace or add are read at each call, as a guard for each would slow every function."""
-    value = getattr(builtins, name, UNBOUND)
-    is_fixed = name not in ("print", "open", "input") and getattr(value, "__module__", None) == "builtins"
-    return value if is_fixed else outside_records.record_of(builtins).get(name)
+        return outside_records.record_of(builtins).get(name) if value is UNBOUND and key == name else value
 
 
 class Closure(Function, Transient):

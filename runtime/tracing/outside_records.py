@@ -10,7 +10,7 @@ import builtins
 import functools
 import operator
 import types
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from typing import Any
 
 from autograph.runtime.graph.builder import Builder, boxed
@@ -18,7 +18,7 @@ from autograph.runtime.graph.ir import Value
 from autograph.runtime.graph.ops import OPS, Missing
 from autograph.runtime.graph.types import ArrayType
 from autograph.runtime.tracing import boxing, classes, control, functions, kinds, outside, rechecks
-from autograph.runtime.tracing.context import builder, current, make_dynamic
+from autograph.runtime.tracing.context import Retrace, builder, current, make_dynamic
 from autograph.runtime.tracing.guards import Path
 from autograph.runtime.tracing.heap import Place
 from autograph.runtime.tracing.records import Record
@@ -133,23 +133,26 @@ class Outside(Record):
             return expected
         b = builder()
         now = self.fetch(b, self.boxed(), key)[1]
-        name, advice = repr(str(self.path_of(key))), "keep its type, or have the host call return the new value"
+        name = repr(str(self.path_of(key)))
         hides_another = isinstance(self.real, type) or hasattr(builtins if self._is_namespace else self.cls, str(key))
+        if expected is UNBOUND and hides_another and not (self._is_namespace or isinstance(self.real, type)):
+            if key in current().lessons.set_on_unknown:
+                return self._own_if_added(key, now, name)
+            current().taken_as_inherited.add(key)
         is_callable_constant = callable(expected) and not isinstance(expected, Staged | types.MethodType)
         has_identity = isinstance(expected, Outside | functions.OutsideFunction) or is_callable_constant
         if has_identity or (expected is UNBOUND and hides_another):
             same = boxed(Missing) if expected is UNBOUND else boxing.box(expected, boxing.Use.READ)
             b.require(b.emit("is", now, same), f"a host call replaced {name}", "have it return the new value")
             return expected
-        if isinstance(expected, Array):
-            kind: kinds.Kind = kinds.ArrayKind(ArrayType(expected.value.dtype, (None,) * len(expected.value.shape)))
-        elif as_number(expected) is not None:
-            kind = kinds.stored_kind(expected)
-        elif isinstance(expected, Boxed) and expected.cls:
-            kind = kinds.BoxedKind(expected.cls)
-        else:
-            return control.branch(b.emit("is", now, boxed(Missing)), lambda: UNBOUND, lambda: Boxed(now))
-        return boxing.checked_unbox(now, kind, f"a host call changed {name} to something of another type", advice)
+        kind = _lasting_kind(expected)
+        return _unboxed(now, kind, name) if kind else _if_present(now, lambda: Boxed(now))
+
+    def _own_if_added(self, key: str, now: Value, name: str) -> Any:
+        """An attribute that the instance takes from its class, until the function sets it through another name."""
+        is_plain = not hasattr(type(classes.static_attribute(self.cls, key)), "__get__")
+        kind = _lasting_kind(classes.class_attribute(self.cls, key)) if is_plain else None
+        return _if_present(now, lambda: _unboxed(now, kind, name) if kind else Boxed(now))
 
     def is_as_at_entry(self, b: Builder, key: Any) -> Value:
         (real, now), value = self.fetch(b, self.boxed(), key), self._entry_values[key]
@@ -162,6 +165,33 @@ class Outside(Record):
             return self._is_namespace and hasattr(builtins, key)
         real = value.real if isinstance(value, functions.OutsideFunction) else value
         return isinstance(real, types.ModuleType) or (callable(real) and getattr(real, "__name__", None) == key)
+
+
+def _lasting_kind(value: Any) -> kinds.Kind | None:
+    """What a member must stay, whatever host calls do to it."""
+    if isinstance(value, Array):
+        return kinds.ArrayKind(ArrayType(value.value.dtype, (None,) * len(value.value.shape)))
+    if as_number(value) is not None:
+        return kinds.stored_kind(value)
+    return kinds.BoxedKind(value.cls) if isinstance(value, Boxed) and value.cls else None
+
+
+def _unboxed(now: Value, kind: kinds.Kind, name: str) -> Any:
+    advice = "keep its type, or have the host call return the new value"
+    return boxing.checked_unbox(now, kind, f"a host call changed {name} to something of another type", advice)
+
+
+def _if_present(member: Value, read: Callable[[], Any]) -> Any:
+    return control.branch(builder().emit("is", member, boxed(Missing)), lambda: UNBOUND, read)
+
+
+def note_unknown_write(name: str) -> None:
+    """An attribute is being set on an object that may be any of those from outside."""
+    tracer = current()
+    tracer.changes_unknown_object = True
+    tracer.lessons.set_on_unknown.add(name)
+    if name in tracer.taken_as_inherited:
+        raise Retrace
 
 
 def _has_keys(real: dict[Any, Any], keys: list[Hashable]) -> bool:

@@ -1,11 +1,14 @@
+import builtins
 import collections
 import contextlib
 import gc
 import logging
+import math
 import random
 import sys
 import time
 import types
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -447,3 +450,59 @@ def test_a_replaced_print_is_seen(stage, monkeypatch, capsys):
         patch.setattr("builtins.print", lines.append)
         staged(np.float64(2))
     assert (capsys.readouterr().out, lines) == ("1.0\n", [2])
+
+
+@pytest.mark.parametrize(
+    ("name", "replacement"),
+    [
+        ("abs", lambda value, real=abs: real(value) + 10 if type(value) is np.float64 else real(value)),
+        ("max", lambda *args, real=max, **kwargs: real(*args, **kwargs)),
+        ("round", math.floor),
+        ("divmod", max),
+    ],
+)
+def test_a_replaced_builtin_is_seen(agrees_over_time, monkeypatch, name, replacement):
+    def scenario(decorator):
+        @decorator
+        def program(x):
+            return abs(x), builtins.abs(x), max(x, 1.0), round(x), divmod(x, 2), np.isclose(x, x + 1e-4)
+
+        results = [program(np.float64(2.75))]
+        with monkeypatch.context() as patch:
+            patch.setattr(builtins, name, replacement)
+            results.append(program(np.float64(2.75)))
+        return [*results, program(np.float64(2.75))]
+
+    agrees_over_time(scenario)
+
+
+def test_a_mocked_len_is_seen(stage):
+    staged, real = stage(lambda x: len(x)), len
+    assert staged(np.zeros(7)) == 7
+    with mock.patch("builtins.len", lambda sized: -1 if type(sized) is np.ndarray else real(sized)):
+        assert staged(np.zeros(7)) == -1
+    assert staged(np.zeros(7)) == 7
+
+
+@pytest.mark.parametrize(("default", "step"), [(1, 1), (np.ones(2), 0.5), ("a", "b"), ((), (1,))])
+def test_a_write_through_a_list_may_hide_a_class_attribute(agrees_over_time, default, step):
+    def scenario(decorator):
+        class Crate:
+            shared = default
+
+        def ticks():
+            yield 1
+
+        crates = [Crate(), Crate()]
+        second = crates[1]
+
+        @decorator
+        def program(position):
+            source, before = ticks(), second.shared
+            next(source), next(source, None)
+            crates[position].shared = crates[position].shared + step
+            return before, second.shared, Crate.shared
+
+        return [program(np.int64(position)) for position in (0, 1, 1)]
+
+    agrees_over_time(scenario)
