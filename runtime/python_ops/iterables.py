@@ -188,6 +188,9 @@ def filter_(function: Any, iterable: Any, /) -> Iterator[Any]:
             yield item
 
 
+generators.REAL_MAKERS.update({map_: map, filter_: filter})
+
+
 @composite(itertools.chain)
 def chain(*iterables: Any) -> Iterator[Any]:
     for iterable in iterables:

@@ -93,6 +93,10 @@ class Targets:
     continue_: Join | None = None
     return_: Join | None = None
     raise_: Join | None = None
+    leaves_generator: bool = False  # whether an exception would, before any handler gets it
+    stop_: Join | None = (
+        None  # where a `StopIteration` then goes, if the generator stands for an iterator such as `map`
+    )
     sees_memory_error: bool = False  # whether a handler around here would act on one
     handling: Any = None  # the exception of the enclosing `except`
     cleanups: int = 0  # enclosing `finally` and `with` blocks

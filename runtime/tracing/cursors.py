@@ -165,7 +165,7 @@ def _next_or_missing(step: Callable[[], Any]) -> Any:
 def _item_or_missing(get: Callable[[int], Any], index: int) -> Any:
     try:
         return get(index)
-    except IndexError:
+    except (IndexError, StopIteration):
         return Missing
 
 

@@ -7,7 +7,7 @@ from typing import Any, NoReturn
 from autograph.runtime.errors import StagingError
 from autograph.runtime.graph.builder import as_value, boxed
 from autograph.runtime.graph.ir import Const
-from autograph.runtime.tracing import attributes, boxing, calls, classes, control, host, joins, operators
+from autograph.runtime.tracing import attributes, boxing, calls, classes, control, host, joins, operators, recursion
 from autograph.runtime.tracing.context import Diverged, Retrace, Targets, builder, current, with_targets
 from autograph.runtime.tracing.heap import Variables
 from autograph.runtime.tracing.values import UNBOUND, Boxed, class_of
@@ -23,10 +23,24 @@ def fail(exception: Any) -> NoReturn:
     if tracer.targets.handling is not None and tracer.targets.handling is not exception:
         real, context = (boxing.box(each, boxing.Use.READ) for each in (exception, tracer.targets.handling))
         exception = Boxed(tracer.builder.host(_chained, real, context), class_of(exception))
-    if tracer.targets.raise_:
-        tracer.targets.raise_.jump(exception)
-    tracer.builder.terminate("raise", boxing.box(exception, boxing.Use.READ))
-    raise Diverged
+    propagate(exception)
+
+
+def propagate(exception: Any) -> NoReturn:
+    targets, cls = current().targets, class_of(exception)
+    if cls is None or issubclass(cls, StopIteration):
+        recursion.note_stop_iteration()
+        if targets.leaves_generator:
+            control.branch(classes.is_instance(exception, StopIteration), lambda: _stop_generator(exception))
+    if targets.raise_:
+        targets.raise_.jump(exception)
+    _escape(exception)
+
+
+def _stop_generator(exception: Any) -> NoReturn:
+    if stop := current().targets.stop_:
+        stop.jump()
+    raise_stmt(RuntimeError("generator raised StopIteration"), exception)
 
 
 def before_change(value: Any) -> None:
@@ -101,9 +115,11 @@ def _catch(body: Code, handle: Callable[[Any], Any], variables: Variables | None
         return with_targets(lambda: handle(exception), handling=exception)
 
     sees = sees_memory_error or current().targets.sees_memory_error
-    return control.intercept(
-        lambda caught: with_targets(body, raise_=caught, sees_memory_error=sees), handled, variables
-    )
+
+    def guarded(caught: joins.Join) -> Any:
+        return with_targets(body, raise_=caught, sees_memory_error=sees, leaves_generator=False, stop_=None)
+
+    return control.intercept(guarded, handled, variables)
 
 
 def _escape(exception: Any) -> NoReturn:

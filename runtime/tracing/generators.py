@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import inspect
 from collections.abc import Callable
 from types import FunctionType, GeneratorType
 from typing import Any
@@ -13,6 +14,9 @@ from autograph.runtime.tracing.context import builder, current, site, source_pos
 from autograph.runtime.tracing.heap import Variables
 from autograph.runtime.tracing.transients import OneShot
 from autograph.runtime.tracing.values import Boxed
+
+REAL_MAKERS: dict[Callable[..., Any], type] = {}
+"""For the composites that a real generator cannot stand for, as it would not pass a `StopIteration` on."""
 
 
 class Generator(OneShot):
@@ -48,7 +52,13 @@ class Generator(OneShot):
                 tracer.heap.write(place, value)
 
         def produce() -> None:
-            with_targets(lambda: self.producer(emit), in_comprehension=targets.in_comprehension)
+            stop = tracer.targets.return_ if isinstance(self.frame.function, functions.Composite) else None
+            with_targets(
+                lambda: self.producer(emit),
+                in_comprehension=targets.in_comprehension,
+                leaves_generator=True,
+                stop_=stop,
+            )
 
         calls.in_frame(self.frame._replace(key=None, began=next_serial()), produce)
 
@@ -57,6 +67,11 @@ class Generator(OneShot):
             return self
         reason, frame = "a generator is kept or stepped by hand", self.frame
         host.may_change_outside_state()
+        if isinstance(frame.function, functions.Composite) and (maker := REAL_MAKERS.get(frame.function.real)):
+            arguments = [*frame.values]
+            if frame.function.code.co_flags & inspect.CO_VARARGS:
+                arguments += arguments.pop()
+            return host.call(maker, arguments, use=boxing.Use.KEEP, reason=reason)
         line, _, column, _ = source_position(self.site)
         if (expression := current().frontend.generator_at(frame.scope.real, line, column)) is None:
             function = frame.function.real if isinstance(frame.function, functions.Composite) else frame.function

@@ -1,5 +1,6 @@
 """The builder of a trace: it knows the user's line, and sends errors to the user's `try`."""
 
+import contextlib
 import math
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -7,13 +8,25 @@ from typing import Any
 from autograph.runtime.errors import Location, StagingError
 from autograph.runtime.graph.builder import Builder, Operand, as_value
 from autograph.runtime.graph.ir import Block, Const, Node, Undefined, Value, next_serial
-from autograph.runtime.graph.ops import OPS, Shaped
+from autograph.runtime.graph.ops import OPS, Missing, Shaped
 from autograph.runtime.graph.types import OBJECT
+from autograph.runtime.tracing import exceptions, recursion
 from autograph.runtime.tracing.context import Diverged, current, refusal_text, user_location
 from autograph.runtime.tracing.values import Boxed
 
 _ALLOCATING = frozenset("empty fill iota map gather compress reduce matmul".split())
 _BYTES_ALWAYS_FOUND = 1 << 20
+
+
+def _may_raise_stop_iteration(operands: Sequence[Operand]) -> bool:
+    """Of a host call. Only an iterator's step raises one, and the user's own code."""
+    constants = [each.value for each in operands if isinstance(each, Const)]
+    if any(each is Missing for each in constants):  # the default of a loop's `next`
+        return False
+    is_step = any(
+        callable(each) and getattr(each, "__name__", "") in ("next", "__next__", "send") for each in constants
+    )
+    return is_step or current().lessons.volatile or not isinstance(operands[0], Const)
 
 
 class RecordingBuilder(Builder):
@@ -51,7 +64,8 @@ class RecordingBuilder(Builder):
             return view
         if op not in ("check", "host", "poll") or issubclass(attrs.get("error", Exception), StagingError):
             return emit(op, *operands, **attrs)
-        results = self.catching(lambda: [emit(op, *operands, **attrs)][: op == "host"], attrs.get("error"))
+        may_stop = op == "host" and bool(attrs.get("reason")) and _may_raise_stop_iteration(operands)
+        results = self.catching(lambda: [emit(op, *operands, **attrs)][: op == "host"], attrs.get("error"), may_stop)
         return results[0] if results else Undefined(OBJECT)
 
     def _reserve(self, result: object) -> None:
@@ -63,17 +77,25 @@ class RecordingBuilder(Builder):
         if size >= _BYTES_ALWAYS_FOUND:
             self.catching(lambda: [emit("reserve", *dims, dtype=result.dtype)][:0], MemoryError)
 
-    def catching(self, emit: Callable[[], Sequence[Value]], error: type | None = None) -> Sequence[Value]:
+    def catching(
+        self, emit: Callable[[], Sequence[Value]], error: type | None = None, may_stop: bool = False
+    ) -> Sequence[Value]:
         """Gives one raising node its own `try`, so that the handler gets the variables as they are now."""
-        handler = current().targets.raise_
-        if handler is None:
+        targets = current().targets
+        if may_stop:
+            recursion.note_stop_iteration()
+        stops_generator = may_stop and targets.leaves_generator
+        if targets.raise_ is None and not stops_generator:
             return emit()
         node = self.new_node("try")
         with self.inside(self.new_block(node)):
             results = emit()
             self.terminate("exit", *results, target=node)
-        with self.inside(self.new_block(node, [OBJECT])):
-            handler.arrive(Boxed(self.block.params[0], error))
+        with self.inside(self.new_block(node, [OBJECT])), contextlib.suppress(Diverged):
+            exception = Boxed(self.block.params[0], error)
+            if targets.raise_ and not stops_generator:
+                targets.raise_.jump(exception)
+            exceptions.propagate(exception)
         self.place(node)
         return [node.add_output(result.type) for result in results]
 

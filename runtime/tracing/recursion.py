@@ -61,6 +61,14 @@ class _Outline:
     entry: joins.State
     exit: joins.State | None = None
     widened: bool = False
+    may_stop: bool = False  # whether it may raise `StopIteration`
+
+
+def note_stop_iteration() -> None:
+    """The code being traced may raise one."""
+    for outline in current().outlined.values():
+        outline.widened |= not outline.may_stop
+        outline.may_stop = True
 
 
 def call(key: Any, body: Callable[[Sequence[Any]], Any], values: Sequence[Any]) -> Any:
@@ -139,7 +147,7 @@ def _emit_call(outline: _Outline, values: Sequence[Any]) -> Any:
     arguments = joins.flatten_state(outline.entry)
     for place, value in zip(outline.parameters, saved, strict=True):
         place.write(value)
-    for place in outline.shared if tracer.targets.raise_ else ():
+    for place in outline.shared if tracer.targets.raise_ or (outline.may_stop and tracer.targets.stop_) else ():
         _keep_for_handler(place)
 
     def emit() -> list[Value]:
@@ -147,7 +155,7 @@ def _emit_call(outline: _Outline, values: Sequence[Any]) -> Any:
         b.place(node)
         return [node.add_output(type) for type in joins.state_types(outline.exit or {})]
 
-    results = b.catching(emit)
+    results = b.catching(emit, may_stop=outline.may_stop)
     if outline.exit is None:
         b.abandon()
     joins.assign_state(outline.exit or {}, results)
