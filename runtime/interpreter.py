@@ -13,12 +13,16 @@ from autograph.runtime.signals import GATE, gated
 from autograph.runtime.tracebacks import add_location
 
 _Jump = tuple[Node, list[Any]]
-_Dying = Mapping[Node, Sequence[Value]]
+_Dying = Mapping[Node | Block, Sequence[Value]]
 
 
 class _Values(dict[Value, Any]):
     def __init__(self, dying: _Dying) -> None:
         self.dying = dying
+
+    def drop_after(self, finished: Node | Block) -> None:
+        for value in self.dying.get(finished, ()):
+            self.pop(value, None)
 
     def __missing__(self, value: Value) -> Any:
         if isinstance(value, Undefined):
@@ -31,7 +35,15 @@ class _Values(dict[Value, Any]):
 def run_graph(graph: Graph, arguments: Sequence[Any], dying: _Dying | None = None) -> list[Any]:
     """Scalars go in and come out as NumPy scalars."""
     with np.errstate(all="ignore"):
-        return _run_block(graph.body, arguments, _Values(dying or {}))[1]
+        return _run_body(graph, arguments, dying or {})
+
+
+def _run_body(graph: Graph, arguments: Sequence[Any], dying: _Dying) -> list[Any]:
+    values = _Values(dying)
+    try:
+        return _run_block(graph.body, arguments, values)[1]
+    finally:
+        values.clear()  # an exception's traceback would keep them, and itself among them
 
 
 def compile_entry(graph: Graph, otherwise: Callable[..., Any]) -> Callable[..., Any]:
@@ -74,18 +86,21 @@ def _run_block(block: Block, arguments: Sequence[Any], values: _Values) -> _Jump
         elif node.blocks:
             jump, results = _run_control(node, inputs, values)
             if jump is not node and jump.attrs.get("target") is not node:
+                values.drop_after(block)
                 return jump, results
             values.update(zip(node.outputs, results, strict=True))
+            results.clear()  # an exception among them has, by its traceback, the frames that passed this list on
         elif node.op == "call":
             GATE.let_through()
-            results = _run_block(node.attrs["graph"].body, inputs, _Values(values.dying))[1]
+            results = _run_body(node.attrs["graph"], inputs, values.dying)
             values.update(zip(node.outputs, results, strict=True))
         elif node.op == "raise":
-            raise add_location(inputs[0], node.location)
+            raise add_location(inputs.pop(), node.location)
         elif node.op != "unreachable":
+            values.drop_after(block)
             return node, inputs
-        for value in values.dying.get(node, ()):
-            values.pop(value, None)
+        if node in values.dying:
+            values.drop_after(node)
         result, results = None, []
     raise AssertionError("a graph reached its unreachable end")
 
@@ -100,8 +115,11 @@ def _run_control(node: Node, inputs: list[Any], values: _Values) -> _Jump:
         try:
             return _run_block(body, (), values)
         except BaseException as error:
-            caught = error
-        return _run_block(node.blocks[1], [caught], values)
+            caught = [error]
+        try:
+            return _run_block(node.blocks[1], caught, values)
+        finally:
+            caught.clear()  # its traceback has this frame
     if node.op == "while":
         while True:
             jump, inputs = _run_block(body, inputs, values)

@@ -48,7 +48,7 @@ def _tracked(function: Callable[..., Any], roles: str, gives: str, /, container:
     if isinstance(container, Record) and function in _REARRANGING:
         positions = [arg for arg, role in zip(args, roles, strict=False) if role == "r"]
         if all(map(is_constant, positions)):
-            return constants.evaluate(function, container.restructure(), *args)
+            return constants.evaluate(function, container.restructure(*args), *args)
     real = _real(container)
     pairs = zip(args, roles, strict=False)
     operands = [dynamic.put(real, arg) if role == "s" else boxing.box(arg, boxing.Use.READ) for arg, role in pairs]

@@ -49,7 +49,7 @@ def rebuilt(converted: types.FunctionType, original: types.CodeType, scope: Any,
     has_defaults = original.co_name != "<genexpr>"
     keywords = tuple((converted.__kwdefaults__ or {}).items())
     defaults = boxing.box((converted.__defaults__ if has_defaults else None, keywords), boxing.Use.KEEP)
-    return b.host(_make_function, boxed(original), boxed(scope.real.__globals__), defaults, *cells)
+    return b.host(make_function, boxed(original), boxed(scope.real.__globals__), defaults, *cells)
 
 
 def _assigned_by(code: types.CodeType) -> set[str]:
@@ -59,7 +59,7 @@ def _assigned_by(code: types.CodeType) -> set[str]:
     return names.union(*inner).intersection(code.co_freevars)
 
 
-def _make_function(code: types.CodeType, namespace: dict[str, Any], defaults: Any, *cells: Any) -> Any:
+def make_function(code: types.CodeType, namespace: dict[str, Any], defaults: Any, *cells: Any) -> Any:
     itself = types.CellType()
     function = types.FunctionType(code, namespace, None, defaults[0], tuple(cell or itself for cell in cells))
     function.__kwdefaults__ = dict(defaults[1])

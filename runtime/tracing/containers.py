@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
 from autograph.runtime.graph.builder import boxed
@@ -73,13 +73,27 @@ def new_set(*entries: Any) -> Any:
     return result
 
 
+def filled_by(container: Any, fill: Callable[[], Any]) -> Any:
+    """Gives a new container its first members."""
+    being_filled = current().being_filled
+    being_filled.append(container)
+    try:
+        fill()
+    finally:
+        being_filled.pop()
+    return container
+
+
 def _filled(container: Any, entries: Iterable[Any]) -> Any:
+    return filled_by(container, lambda: _add_all(container, entries))
+
+
+def _add_all(container: Any, entries: Iterable[Any]) -> None:
     for entry in entries:
         if isinstance(entry, Starred):
             extend(container, entry.iterable)
         else:
             add(container, entry)
-    return container
 
 
 def add(container: Any, entry: Any) -> None:
@@ -87,7 +101,7 @@ def add(container: Any, entry: Any) -> None:
     if container.cls in dynamic.MAPPINGS:
         items.set_item(container, *unpacking.unpack(entry, 2, None))
     elif isinstance(container, Record):
-        container.restructure().append(entry)
+        container.restructure(entry).append(entry)
     else:
         method = container.cls.add if container.cls is set else container.cls.append
         builder().host(method, container.value, dynamic.put(container, entry))
@@ -109,7 +123,7 @@ def extend(container: Any, iterable: Any) -> None:
         method = container.cls.update if container.cls is set else container.cls.extend
         builder().host(method, container.value, iterable.value)
     elif isinstance(iterable, Record) and iterable.cls is list:
-        _filled(container, iterable.values())
+        _add_all(container, iterable.values())
     else:
         with_targets(lambda: iteration.for_each(iterable, lambda item: add(container, item)), in_comprehension=True)
 

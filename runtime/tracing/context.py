@@ -79,6 +79,8 @@ class Lessons:
     volatile: bool = False  # whether a host call may change outside state
     tells_views_apart: bool = False  # whether equal views may become objects
     held_names: dict[CodeType, set[str]] = field(default_factory=dict)  # of the variables that get a real generator
+    cleans_up: bool = False  # whether closing a real generator may run the user's code
+    holding: set[Site] = field(default_factory=set)  # the real containers that then get one
     checks_each_definition: bool = False  # at its use, and not after each callback
     changes_exceptions: bool = False  # so that a constant cannot stand for one
     positions: dict[int, tuple[CodeType, list[Any]]] = field(default_factory=dict)
@@ -98,6 +100,7 @@ class Targets:
         None  # where a `StopIteration` then goes, if the generator stands for an iterator such as `map`
     )
     sees_memory_error: bool = False  # whether a handler around here would act on one
+    keepers: tuple[Value, ...] = ()  # of the functions that an exception would leave, before any handler gets it
     handling: Any = None  # the exception of the enclosing `except`
     cleanups: int = 0  # enclosing `finally` and `with` blocks
     quiet: bool = False  # inside `np.errstate`
@@ -132,8 +135,11 @@ class Tracer:
     lent_variables: dict[Place, Any] = field(default_factory=dict)  # likewise, with the value that was copied
     definitions_used: dict[tuple[Any, str], int] = field(default_factory=dict)  # the serial of each one's last use
     taken_as_inherited: set[str] = field(default_factory=set)  # attributes that a host call must not add to an instance
-    real_generators: set[Value] = field(default_factory=set)
-    holders: dict[int, Value] = field(default_factory=dict)  # of `lifetimes.py`, by when each call began
+    real_generators: set[Value] = field(default_factory=set)  # and the objects that are known to hold one
+    keepers: dict[tuple[int, str], Value] = field(default_factory=dict)  # by when a call began, and its variable
+    owners: dict[Place, Any] = field(default_factory=dict)  # the call that each captured variable belongs to
+    just_caught: Any = None  # the exception that `except ... as` is about to bind
+    being_filled: list[Any] = field(default_factory=list)  # the containers of displays and comprehensions
     runs_unconverted: bool = False
     meets_registered_type: bool = False
     leaks_outside_object: bool = False

@@ -18,7 +18,7 @@ from autograph.runtime.array_spec import ArraySpec, ScalarSpec
 from autograph.runtime.graph.ir import Value
 from autograph.runtime.graph.types import INT_MAX, INT_MIN, PYTHON_TYPE_OF, ArrayType
 from autograph.runtime.graph.ufunc_loops import is_native_dtype
-from autograph.runtime.tracing import boxing, kinds
+from autograph.runtime.tracing import boxing, kinds, lifetimes
 from autograph.runtime.tracing.context import Site, builder, current
 from autograph.runtime.tracing.values import Boxed, as_number, is_named_tuple
 
@@ -91,12 +91,14 @@ def put(container: Boxed, value: Any, field: str = "item") -> Value:
     if not container.sites:
         return boxing.box(value, boxing.Use.KEEP)
     widen(container.sites, field, kinds.stored_kind(value))
+    lifetimes.note_stored(container.sites, value)
     return boxing.box(value, boxing.Use.STORE)
 
 
 def take(container: Boxed, real: Value, field: str = "item") -> Any:
     """The value of an object that came out of the container."""
     kind = held_kind(container, field)
+    lifetimes.note_taken(container, real)
     return builder().abandon() if kind is None else boxing.unbox(real, kind)
 
 
@@ -104,6 +106,7 @@ def inherit(target: Boxed, source: Boxed, field: str = "item", source_field: str
     """The members of `source` are being copied into `target`."""
     if kind := held_kind(source, source_field):
         widen(target.sites, field, kind)
+        lifetimes.note_stored(target.sites, source)
 
 
 def kind_of_real(members: Iterable[Any]) -> kinds.Kind | None:

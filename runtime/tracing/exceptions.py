@@ -7,7 +7,18 @@ from typing import Any, NoReturn
 from autograph.runtime.errors import StagingError
 from autograph.runtime.graph.builder import as_value, boxed
 from autograph.runtime.graph.ir import Const
-from autograph.runtime.tracing import attributes, boxing, calls, classes, control, host, joins, operators, recursion
+from autograph.runtime.tracing import (
+    attributes,
+    boxing,
+    calls,
+    classes,
+    control,
+    host,
+    joins,
+    lifetimes,
+    operators,
+    recursion,
+)
 from autograph.runtime.tracing.context import Diverged, Retrace, Targets, builder, current, with_targets
 from autograph.runtime.tracing.heap import Variables
 from autograph.runtime.tracing.values import UNBOUND, Boxed, class_of
@@ -28,6 +39,8 @@ def fail(exception: Any) -> NoReturn:
 
 def propagate(exception: Any) -> NoReturn:
     targets, cls = current().targets, class_of(exception)
+    if keepers := targets.keepers:
+        with_targets(lambda: propagate(lifetimes.with_keepers(exception, keepers)), keepers=())
     if cls is None or issubclass(cls, StopIteration):
         recursion.note_stop_iteration()
         if targets.leaves_generator:
@@ -117,7 +130,7 @@ def _catch(body: Code, handle: Callable[[Any], Any], variables: Variables | None
     sees = sees_memory_error or current().targets.sees_memory_error
 
     def guarded(caught: joins.Join) -> Any:
-        return with_targets(body, raise_=caught, sees_memory_error=sees, leaves_generator=False, stop_=None)
+        return with_targets(body, raise_=caught, sees_memory_error=sees, leaves_generator=False, stop_=None, keepers=())
 
     return control.intercept(guarded, handled, variables)
 
@@ -132,7 +145,8 @@ def with_cleanup(body: Code, cleanup: Callable[[Any], Any], variables: Variables
     outer = current().targets
 
     def on_error(exception: Any) -> None:
-        control.branch(cleanup(exception), control.nothing, lambda: fail(exception), variables)
+        swallow = functools.partial(lifetimes.keep_until_here, exception)
+        control.branch(cleanup(exception), swallow, lambda: fail(exception), variables)
 
     def on_jump(target: joins.Join, value: Any) -> None:
         cleanup(None)
@@ -167,7 +181,20 @@ def try_stmt(
             fail(exception)
         types, handler = remaining[0]
         matches = True if types is None else classes.is_instance(exception, types())
-        control.branch(matches, lambda: handler(exception), lambda: dispatch(exception, remaining[1:]), variables)
+        control.branch(
+            matches, lambda: handle(handler, exception), lambda: dispatch(exception, remaining[1:]), variables
+        )
+
+    def handle(handler: Callable[[Any], Any], exception: Any) -> None:
+        def let_go(_: Any) -> bool:
+            lifetimes.keep_until_here(exception)
+            return False
+
+        if lifetimes.may_clean_up(exception):
+            current().just_caught = exception
+            with_cleanup(lambda: handler(exception), let_go, variables)
+        else:
+            handler(exception)
 
     def attempt() -> None:
         sees = any(_may_catch_memory_error(types) for types, _ in handlers)

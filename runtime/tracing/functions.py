@@ -11,7 +11,16 @@ from typing import Any
 
 from autograph.runtime.graph.builder import boxed
 from autograph.runtime.graph.ir import Const, Value
-from autograph.runtime.tracing import boxing, callbacks, containers, exceptions, kinds, outside, outside_records
+from autograph.runtime.tracing import (
+    boxing,
+    callbacks,
+    containers,
+    exceptions,
+    kinds,
+    lifetimes,
+    outside,
+    outside_records,
+)
 from autograph.runtime.tracing.context import current, refuse
 from autograph.runtime.tracing.guards import Path
 from autograph.runtime.tracing.heap import Place, cell_value
@@ -164,10 +173,14 @@ class Closure(Function, Transient):
     def __repr__(self) -> str:
         return f"the function {self.code.co_name!r}"
 
+    @property
+    def held(self) -> Sequence[Any]:
+        defaults = [*(self.converted.__defaults__ or ()), *(self.converted.__kwdefaults__ or {}).values()]
+        return [*lifetimes.keepers_of(current().heap.variables(self.converted)), *defaults]
+
     def is_made_of_older(self, since: int) -> bool:
         variables = current().heap.variables(self.converted)
-        held = [variable.read() for variable in variables if variable.born > since]
-        held += [*(self.converted.__defaults__ or ()), *(self.converted.__kwdefaults__ or {}).values()]
+        held = [*(variable.read() for variable in variables if variable.born > since), *self.held]
         return not self._attributes and all(value is self or kinds.is_older(value, since) for value in held)
 
     def entry(self) -> types.FunctionType:

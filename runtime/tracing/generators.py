@@ -5,11 +5,22 @@ from __future__ import annotations
 import functools
 import inspect
 from collections.abc import Callable
-from types import FunctionType, GeneratorType
+from types import CodeType, FunctionType, GeneratorType
 from typing import Any
 
 from autograph.runtime.graph.ir import next_serial
-from autograph.runtime.tracing import boxing, callbacks, calls, containers, control, effort, functions, host, joins
+from autograph.runtime.tracing import (
+    boxing,
+    callbacks,
+    calls,
+    closing,
+    containers,
+    control,
+    effort,
+    functions,
+    host,
+    joins,
+)
 from autograph.runtime.tracing.context import builder, current, site, source_position, with_targets
 from autograph.runtime.tracing.heap import Variables
 from autograph.runtime.tracing.transients import OneShot
@@ -40,7 +51,8 @@ class Generator(OneShot):
         targets, depth, variables = tracer.targets, len(tracer.calls), variables or Variables()
 
         def emit(item: Any) -> None:
-            if tracer.targets.cleanups > targets.cleanups:
+            has_keepers = any(frame.function.code in tracer.lessons.held_names for frame in tracer.calls[depth:])
+            if tracer.targets.cleanups > targets.cleanups or (has_keepers and tracer.lessons.cleans_up):
                 self.cannot_be_kept()  # a `break` in the consumer would have to close it
             before = {place: place.read() for place in variables.dead}
             producers, tracer.calls[depth:] = tracer.calls[depth:], []
@@ -66,14 +78,19 @@ class Generator(OneShot):
         if not self.must_be_real:
             return self
         reason, frame = "a generator is kept or stepped by hand", self.frame
+        line, _, column, _ = source_position(self.site)
+        expression = current().frontend.generator_at(frame.scope.real, line, column)
+        if not isinstance(frame.scope, functions.Composite):
+            code = expression or _original_code(frame)
+            outer = [each.read() for each in current().heap.variables(self.producer) if each.name in code.co_freevars]
+            closing.note_generator(code, frame.scope.real, [*self.sources, *outer])
         host.may_change_outside_state()
         if isinstance(frame.function, functions.Composite) and (maker := REAL_MAKERS.get(frame.function.real)):
             arguments = [*frame.values]
             if frame.function.code.co_flags & inspect.CO_VARARGS:
                 arguments += arguments.pop()
             return host.call(maker, arguments, use=boxing.Use.KEEP, reason=reason)
-        line, _, column, _ = source_position(self.site)
-        if (expression := current().frontend.generator_at(frame.scope.real, line, column)) is None:
+        if expression is None:
             function = frame.function.real if isinstance(frame.function, functions.Composite) else frame.function
             started = host.call(_start, (function, *frame.values), use=boxing.Use.KEEP, reason=reason)
             current().real_generators.add(started.value)
@@ -85,6 +102,12 @@ class Generator(OneShot):
         real = builder().host(function, source.value, reason=reason)
         current().real_generators.add(real)
         return Boxed(real)
+
+
+def _original_code(frame: calls.Frame) -> CodeType:
+    code = frame.function.code
+    original: CodeType = current().frontend.convert(frame.scope.real).originals.get(code, code)
+    return original
 
 
 def _start(function: Any, *values: Any) -> Any:
@@ -105,7 +128,11 @@ def generator(producer: Any) -> Any:
 def comprehension(kind: str, producer: Any) -> Any:
     def build() -> Any:
         result = {"list": containers.new_list, "set": containers.new_set, "dict": containers.new_dict}[kind]()
-        with_targets(lambda: producer(functools.partial(containers.add, result)), in_comprehension=True)
-        return result
+        add = functools.partial(containers.add, result)
+        return containers.filled_by(result, lambda: with_targets(lambda: producer(add), in_comprehension=True))
 
+    tracer = current()
+    frame = tracer.calls[-1]
+    if tracer.lessons.cleans_up and frame.function.code in tracer.lessons.held_names:  # its variables end with it
+        return calls.in_frame(frame._replace(values=(), key=None, began=next_serial()), build)
     return effort.resuming(build)

@@ -223,7 +223,7 @@ def _set_in_static_list(sequence: Record, key: Any, value: Any) -> None:
         elif (incoming := unpacking.known_members(value)) is None:
             make_dynamic(*sequence.sites)
         else:
-            constants.evaluate(operator.setitem, sequence.restructure(), bounds, incoming)
+            constants.evaluate(operator.setitem, sequence.restructure(*incoming), bounds, incoming)
         return
     _require_integer(sequence, key)
     index = position_in(as_value(len(sequence.keys())), key, "list assignment index out of range")

@@ -19,6 +19,7 @@ from autograph.runtime.tracing import (
     exceptions,
     generators,
     joins,
+    lifetimes,
     loops,
 )
 from autograph.runtime.tracing.context import builder, current, refuse, site, with_targets
@@ -68,6 +69,8 @@ def for_stmt(
             orelse()
 
     effort.resuming(lambda: control.scope(whole, variables))
+    if class_of(iterable) in (list, tuple, dict):
+        lifetimes.keep_until_here(iterable)
 
 
 def _close(generator: Boxed) -> bool:

@@ -64,6 +64,8 @@ class RecordingBuilder(Builder):
             return view
         if op not in ("check", "host", "poll") or issubclass(attrs.get("error", Exception), StagingError):
             return emit(op, *operands, **attrs)
+        if current().targets.keepers and current().loop_began and not (attrs.get("reason") or current().targets.raise_):
+            return emit(op, *operands, **attrs)  # a `try` here would keep the loop from being optimised
         may_stop = op == "host" and bool(attrs.get("reason")) and _may_raise_stop_iteration(operands)
         results = self.catching(lambda: [emit(op, *operands, **attrs)][: op == "host"], attrs.get("error"), may_stop)
         return results[0] if results else Undefined(OBJECT)
@@ -84,8 +86,8 @@ class RecordingBuilder(Builder):
         targets = current().targets
         if may_stop:
             recursion.note_stop_iteration()
-        stops_generator = may_stop and targets.leaves_generator
-        if targets.raise_ is None and not stops_generator:
+        is_direct = not (targets.keepers or (may_stop and targets.leaves_generator))
+        if targets.raise_ is None and is_direct:
             return emit()
         node = self.new_node("try")
         with self.inside(self.new_block(node)):
@@ -93,7 +95,9 @@ class RecordingBuilder(Builder):
             self.terminate("exit", *results, target=node)
         with self.inside(self.new_block(node, [OBJECT])), contextlib.suppress(Diverged):
             exception = Boxed(self.block.params[0], error)
-            if targets.raise_ and not stops_generator:
+            if error is None and current().lessons.cleans_up:  # it may have left a function that has one
+                current().real_generators.add(exception.value)
+            if targets.raise_ and is_direct:
                 targets.raise_.jump(exception)
             exceptions.propagate(exception)
         self.place(node)

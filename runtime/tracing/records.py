@@ -32,8 +32,8 @@ class Record(Staged):
         """`UNBOUND` deletes."""
         raise NotImplementedError
 
-    def restructure(self) -> Any:
-        """The real list or dict of the members, for the caller to change."""
+    def restructure(self, *added: Any) -> Any:
+        """The real list or dict of the members, for the caller to change and to put `added` in."""
         make_dynamic(*self.sites)
 
     def values(self) -> list[Any]:
@@ -64,11 +64,12 @@ class Local(Record):
         if value is UNBOUND:
             del self.restructure()[key]
         else:
-            self.restructure()[key] = value
+            self.restructure(value)[key] = value
 
-    def restructure(self) -> Any:
+    def restructure(self, *added: Any) -> Any:
         if self.published or self.cls is set:
             make_dynamic(*self.sites)
+        lifetimes.note_change(self, added)
         current().heap.touch([self.place])
         return self.members
 
@@ -85,3 +86,7 @@ class _Contents(Place):
     def write(self, value: Local) -> None:
         self._owner.members = value.members.copy()
         self._owner.published = value.published
+
+
+# Last, because the modules that it leads to need these classes as they load.
+from autograph.runtime.tracing import lifetimes  # noqa: E402

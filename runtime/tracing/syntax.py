@@ -63,16 +63,18 @@ def variables(assigned: Code, live: Sequence[str]) -> Variables:
 def enter(captured: Code | None, assigned_outer: Code | None) -> None:
     heap = current().heap
     if captured:
-        shared_cells.declare(heap.variables(captured))  # which also dates them
+        own = heap.variables(captured)  # which also dates them
+        shared_cells.declare(own)
+        lifetimes.declare(own)
     if assigned_outer:
         heap.touch(heap.variables(assigned_outer))
 
 
 def bind(name: str, value: Any) -> Any:
     callbacks.check_assignment(name, value)
+    lifetimes.note_assignment(name, value)
     value = exceptions.changeable(control.narrowed(value))
     joins.name_value(name, value)
-    lifetimes.note_assignment(name, value)
     return value
 
 

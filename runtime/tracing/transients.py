@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from typing import TYPE_CHECKING, Any, NoReturn
 
 from autograph.runtime.graph.ir import Value, next_serial
@@ -26,6 +26,11 @@ class Transient(Staged):
         """Equal for two that can stand for each other."""
         return id(self)
 
+    @property
+    def held(self) -> Sequence[Any]:
+        """What the real object would keep alive."""
+        return ()
+
     def is_made_of_older(self, since: int) -> bool:
         return False
 
@@ -46,6 +51,10 @@ class OneShot(Transient):
         self.sources = sources
         self._consumed = Place("", False)
         current().first_made.setdefault(self.site, self.born)
+
+    @property
+    def held(self) -> Sequence[Any]:
+        return self.sources
 
     @property
     def must_be_real(self) -> bool:

@@ -1,16 +1,21 @@
 """A generator that is dropped half-way is closed when Python would close it."""
 
+import collections
+import contextlib
+import functools
+import gc
 import itertools
+import traceback
 
 import numpy as np
 import pytest
 
 
-def numbers(x):
+def numbers(x, name=""):
     try:
         yield from x
     finally:
-        print("closed")
+        print("closed", name)
 
 
 def stepped(x):
@@ -77,6 +82,250 @@ def passed(x):
 
 @pytest.mark.parametrize("program", [stepped, reduced, zipped, named, wrapped, filtered, rebound, passed])
 def test_finally_runs_in_pythons_order(agrees, program):
+    agrees(program, np.arange(3.0))
+
+
+def appended(x):
+    sources = []
+    sources.append(numbers(x, "a"))
+    sources += [numbers(x, "b")]
+    print(next(sources[0]), next(sources[1]))
+    sources.pop()
+    print("one left")
+
+
+def grown(x):
+    sources = [numbers(x, i) for i in range(int(x[-1]))]
+    print([next(source) for source in sources])
+    last, copied = sources.pop(), list(sources)
+    sources.clear()
+    print("cleared")
+    del copied
+    print(next(last))
+    print("end")
+
+
+def nested(x):
+    table = {"rows": [numbers(x, "a")], "other": numbers(x, "b")}
+    print(next(table["rows"][0]), next(table["other"]))
+    print("end")
+
+
+def replaced(x):
+    table = {"rows": []}
+    table["rows"].append(numbers(x, "a"))
+    print(next(table["rows"][0]))
+    table["rows"][0] = None
+    print("end")
+
+
+class Reader:
+    def __init__(self, x):
+        self.source = numbers(x)
+
+    def rows(self, x):
+        for v in numbers(x, "rows"):
+            yield v + 1
+
+
+def in_an_instance(x):
+    reader = Reader(x)
+    print(next(reader.source))
+    reader = None
+    print("end")
+
+
+def delegating(x):
+    yield from numbers(x, "inner")
+
+
+def indirect(x):
+    sources = {}
+    sources["a"] = delegating(x)
+    print(next(sources["a"]))
+    print("end")
+
+
+def queued(x):
+    queue = collections.deque([numbers(x, "a")])
+    queue.append(numbers(x, "b"))
+    print(next(queue[0]), next(queue[1]))
+    queue.popleft()
+    print("end")
+
+
+def optional(x):
+    source = numbers(x) if x[1] else None
+    if source is not None:
+        print(next(source))
+    print("end")
+
+
+def looped_over(x):
+    for source in [numbers(x, "a"), numbers(x, "b")]:
+        print(next(source))
+    print("end")
+
+
+def stepper(x):
+    source = numbers(x, "first")
+
+    def step(restart):
+        nonlocal source
+        if restart:
+            source = numbers(x, "second")
+        return next(source)
+
+    return step
+
+
+def enclosed(x):
+    step = stepper(x)
+    print(step(False))
+    print(step(True))
+    print("before")
+    del step
+    print("end")
+
+
+def reading(x):
+    source = numbers(x)
+    return lambda: next(source)
+
+
+def closures_in_a_list(x):
+    steps = []
+    steps.append(reading(x))
+    print(steps[0]())
+    print("end")
+
+
+def partly_applied(x):
+    step = functools.partial(next, numbers(x))
+    print(step())
+    print("end")
+
+
+def borrowing(x):
+    source = numbers(x)
+    yield next(source)
+    yield 0.0
+
+
+def left_by_break(x):
+    for v in borrowing(x):
+        print(v)
+        break
+    print("end")
+
+
+def failing(x, how):
+    source = numbers(x)
+    print(next(source))
+    if how == "raise" and x[1]:
+        raise IndexError
+    return x[int(x[-1]) + 1] if how == "index" else [1].index(int(x[-1]))
+
+
+def handled(x):
+    for how in ("raise", "index", "host"):
+        try:
+            failing(x, how)
+        except (IndexError, ValueError):
+            print("handling")
+        finally:
+            print("finally")
+    print("end")
+
+
+def saved(x):
+    try:
+        failing(x, "raise")
+    except IndexError as error:
+        kept = error
+    print("handled")
+    del kept
+    print("end")
+
+
+def suppressed(x):
+    with contextlib.suppress(IndexError):
+        try:
+            failing(x, "index")
+        finally:
+            print("finally")
+    print("end")
+
+
+def returned_from_handler(x):
+    try:
+        return failing(x, "raise")
+    except IndexError:
+        print("handling")
+        return 0
+
+
+def descending(x, depth):
+    source = numbers(x)
+    if next(source) >= depth:
+        raise KeyError
+    descending(x, depth - 1)
+
+
+def handled_in_a_loop(x):
+    for _ in range(int(x[-1])):
+        try:
+            descending(x, x[-1])
+        except KeyError:
+            print("handling")
+            continue
+    print("end")
+
+
+@pytest.fixture
+def no_collector():
+    gc.disable()
+    yield
+    gc.enable()
+
+
+@pytest.mark.parametrize(
+    "program",
+    [
+        *(appended, grown, nested, replaced, in_an_instance, indirect, queued, optional, looped_over),
+        *(enclosed, closures_in_a_list, partly_applied, left_by_break),
+        *(handled, saved, suppressed, returned_from_handler, handled_in_a_loop),
+    ],
+)
+def test_a_container_a_closure_or_an_exception_holds_it(agrees, no_collector, program):
+    agrees(program, np.arange(3.0))
+
+
+@pytest.mark.parametrize("how", ["raise", "index", "host"])
+def test_an_exception_holds_it_for_the_caller(agrees_over_time, no_collector, how):
+    def scenario(decorator):
+        try:
+            decorator(failing)(np.arange(3.0), how)
+        except (IndexError, ValueError) as error:
+            print([entry.lineno for entry in traceback.extract_tb(error.__traceback__) if entry.name == "failing"][-1])
+        print("end")
+
+    agrees_over_time(scenario)
+
+
+def test_a_list_of_generators_without_cleanups_keeps_its_length(agrees):
+    def plain(x):
+        for v in x:
+            yield np.abs(v)
+
+    def firsts(*sources):
+        return [next(source) + next(source) for source in sources]
+
+    def program(x):
+        sources = []
+        sources.append(plain(x))
+        return firsts(*sources)
+
     agrees(program, np.arange(3.0))
 
 
