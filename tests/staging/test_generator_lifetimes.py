@@ -146,6 +146,18 @@ def indirect(x):
     print("end")
 
 
+def all_rows(readers, x):
+    for reader in readers:
+        yield from reader.rows(x)
+
+
+def through_a_list(x):
+    sources = []
+    sources.append(all_rows([Reader(x)], x))
+    print(next(sources[0]))
+    print("end")
+
+
 def queued(x):
     queue = collections.deque([numbers(x, "a")])
     queue.append(numbers(x, "b"))
@@ -292,7 +304,7 @@ def no_collector():
 @pytest.mark.parametrize(
     "program",
     [
-        *(appended, grown, nested, replaced, in_an_instance, indirect, queued, optional, looped_over),
+        *(appended, grown, nested, replaced, in_an_instance, indirect, through_a_list, queued, optional, looped_over),
         *(enclosed, closures_in_a_list, partly_applied, left_by_break),
         *(handled, saved, suppressed, returned_from_handler, handled_in_a_loop),
     ],
