@@ -9,13 +9,18 @@ from autograph.runtime.errors import Location, StagingError
 from autograph.runtime.graph.builder import Builder, Operand, as_value
 from autograph.runtime.graph.ir import Block, Const, Node, Undefined, Value, next_serial
 from autograph.runtime.graph.ops import OPS, Missing, Shaped
-from autograph.runtime.graph.types import OBJECT
+from autograph.runtime.graph.types import OBJECT, DType
 from autograph.runtime.tracing import exceptions, recursion
 from autograph.runtime.tracing.context import Diverged, current, refusal_text, user_location
 from autograph.runtime.tracing.values import Boxed
 
 _ALLOCATING = frozenset("empty fill iota map gather compress reduce matmul".split())
 _BYTES_ALWAYS_FOUND = 1 << 20
+
+
+def _may_be_large(dims: Sequence[Operand], dtype: DType) -> bool:
+    sizes = [each.value if isinstance(each, Const) else math.inf for each in map(as_value, dims)]
+    return bool(math.prod(sizes) * dtype.itemsize >= _BYTES_ALWAYS_FOUND)
 
 
 def _may_raise_stop_iteration(operands: Sequence[Operand]) -> bool:
@@ -56,7 +61,11 @@ class RecordingBuilder(Builder):
     def emit(self, op: str, /, *operands: Operand, **attrs: Any) -> Value:
         emit = super().emit
         if op in _ALLOCATING and current().targets.sees_memory_error:
-            self._reserve(OPS[op].result(self, *map(as_value, operands), **attrs))
+            result = OPS[op].result(self, *map(as_value, operands), **attrs)
+            if isinstance(result, Shaped) and _may_be_large(result.dims, result.dtype):
+                self._reserve(result.dims, result.dtype)
+        elif op == "reshape" and current().targets.sees_memory_error:
+            self._reserve_copy(*map(as_value, operands))
         if op in ("view", "part"):
             before, view = next_serial(), emit(op, *operands, **attrs)
             if view.serial < before:
@@ -70,14 +79,24 @@ class RecordingBuilder(Builder):
         results = self.catching(lambda: [emit(op, *operands, **attrs)][: op == "host"], attrs.get("error"), may_stop)
         return results[0] if results else Undefined(OBJECT)
 
-    def _reserve(self, result: object) -> None:
+    def _reserve(self, dims: Sequence[Operand], dtype: DType) -> None:
         """Asks for the memory first, as an array operation in a `try` of its own would not fuse with others."""
-        if not isinstance(result, Shaped):
+        emit = super().emit
+        self.catching(lambda: [emit("reserve", *dims, dtype=dtype)][:0], MemoryError)
+
+    def _reserve_copy(self, array: Value, *dims: Value) -> None:
+        """For a `reshape`, which copies if it merges two axes of which the outer does not continue the inner."""
+        is_new = array.node is not None and array.node.op in _ALLOCATING  # asking for its strides would stop fusion
+        if is_new or len(array.shape) < 2 or not _may_be_large(dims, array.dtype):
             return
-        emit, dims = super().emit, list(map(as_value, result.dims))
-        size = math.prod(each.value if isinstance(each, Const) else math.inf for each in dims) * result.dtype.itemsize
-        if size >= _BYTES_ALWAYS_FOUND:
-            self.catching(lambda: [emit("reserve", *dims, dtype=result.dtype)][:0], MemoryError)
+        boundaries = [self.product(*dims[axis:]) for axis in range(len(dims))]
+        copies, inner, continuing = self.any(), self.product(), as_value(0)
+        for axis, size in reversed(list(enumerate(self.dims(array)))):
+            stride, is_single = self.emit("stride", array, axis=axis), self.equal(size, 1)
+            stays_apart = self.any(*(self.equal(inner, each) for each in (1, *boundaries)))
+            copies = self.any(copies, self.negate(self.any(is_single, stays_apart, self.equal(stride, continuing))))
+            continuing, inner = self.where(is_single, continuing, self.product(stride, size)), self.product(inner, size)
+        self._reserve([self.where(copies, inner, 0)], array.dtype)
 
     def catching(
         self, emit: Callable[[], Sequence[Value]], error: type | None = None, may_stop: bool = False

@@ -63,6 +63,8 @@ def column(n):
         lambda n: (column(n) @ column(n).T)[0, 0],
         lambda n: np.broadcast_to(2.0, (n, n)).copy()[0, 0],
         lambda n: column(n).T[np.broadcast_to(0, (n,))][0, 0],
+        lambda n: np.broadcast_to(np.arange(2.0), (n, n, 2)).reshape(-1)[-1],
+        lambda n: np.broadcast_to(np.arange(2.0)[:, None, None, None], (2, 1, n, n)).reshape(2 * n, n)[-1, 0],
         lambda n: np.ones(2**48)[0] if n > 9 else 0,
     ],
 )
@@ -72,6 +74,14 @@ def test_a_failed_allocation_is_handled(backend, allocate):
     assert outcome(program, HUGE) == (-1, [11, 1, 1])
     for n in (3, HUGE, 4):
         assert outcome(staged, n) == outcome(program, n)
+
+
+@both
+@pytest.mark.parametrize("shape", [(-1, 2), (2, -1, 1, 2)])
+def test_a_reshape_that_is_a_view_needs_no_memory(backend, shape):
+    program = guarded(lambda n: np.broadcast_to(np.arange(2.0), (n, 1, n, 2)).reshape(shape).shape[0], MemoryError)
+    assert outcome(ag.function(program, backend=backend), HUGE) == outcome(program, HUGE)
+    assert outcome(program, HUGE)[1] == [2, 1, 0]
 
 
 def test_a_handler_of_other_errors_costs_an_allocation_nothing():
