@@ -14,7 +14,8 @@ from autograph.runtime.frameworks.array_type import NUMBER_KINDS, ArrayType, Sha
 from autograph.runtime.frameworks.bounds import NOT_NEGATIVE, Interval
 from autograph.runtime.frameworks.callbacks import ResultType
 from autograph.runtime.frameworks.containers import Parts, pytree_parts
-from autograph.runtime.frameworks.handler import Arrays, FrameworkHandler
+from autograph.runtime.frameworks.framework import Arrays
+from autograph.runtime.frameworks.handler import FrameworkHandler
 from autograph.runtime.frameworks.jax import failures, lanes, loops
 from autograph.runtime.frameworks.jax.failures import FailingBlock
 from autograph.runtime.frameworks.jax.items import with_item

@@ -12,7 +12,8 @@ from autograph.runtime.frameworks.arithmetic import COMPARISONS
 from autograph.runtime.frameworks.array_type import ArrayType, Shape, promoted, relaxed_shape
 from autograph.runtime.frameworks.bounds import NOT_NEGATIVE, Interval
 from autograph.runtime.frameworks.callbacks import ResultType
-from autograph.runtime.frameworks.handler import Arrays, FrameworkHandler
+from autograph.runtime.frameworks.framework import Arrays
+from autograph.runtime.frameworks.handler import FrameworkHandler
 from autograph.runtime.frameworks.layout import Mismatch
 from autograph.runtime.frameworks.loops import HasEffects
 from autograph.runtime.frameworks.messages import Message

@@ -17,7 +17,8 @@ from autograph.runtime.frameworks.arithmetic import fitted
 from autograph.runtime.frameworks.array_type import NUMBER_KINDS, ArrayType, Shape, relaxed_shape
 from autograph.runtime.frameworks.bounds import NOT_NEGATIVE, Interval
 from autograph.runtime.frameworks.containers import Parts, pytree_parts
-from autograph.runtime.frameworks.handler import Arrays, FrameworkHandler
+from autograph.runtime.frameworks.framework import Arrays
+from autograph.runtime.frameworks.handler import FrameworkHandler
 from autograph.runtime.frameworks.messages import Message, StagedText, text_refusal
 from autograph.runtime.frameworks.torch import operators
 from autograph.runtime.frameworks.torch.captures import Captures
