@@ -61,7 +61,7 @@ class _Folder(Rewriter):
         """A constant is read-only and outlives the call, so whatever may change it gets a copy."""
         if not old.is_array:
             return _constant(real, old.type)
-        b, follows = self.builder, old.node and old.node.following
+        b, follows = self.builder, old.node and old.node.may_be_reordered
         order = self._orders.shared([old]) if follows else shared_order([depths_of_real(real)])
         constant = _constant(real.transpose(order), old.type)
         is_changeable = old in self._written or old in self._returned
@@ -73,6 +73,8 @@ class _Folder(Rewriter):
     def operation(self, node: Node, inputs: list[Value]) -> Value | None:
         reals = _reals([boxed(self._reals[value]) if value in self._reals else value for value in inputs])
         if reals is None or has_effect(node) or node.op == "box" or not any(value.is_array for value in inputs):
+            return super().operation(node, inputs)
+        if self._orders.departs(node):  # it stays, for the sake of the check on its order
             return super().operation(node, inputs)
         with np.errstate(all="ignore"):
             result = OPS[node.op].run(*reals, **node.attrs)
@@ -112,6 +114,6 @@ def frozen(trace: Trace, objects: Sequence[Any]) -> Trace:
     constants = [folder.in_place_of(value, real) for value, real in captured]
     finish(graph, folder.builder, folder.inline(old, [*graph.body.params, *constants]))
     graph.variables = {name: folder.values[value] for name, value in old.variables.items() if value in folder.values}
-    remove_dead_code(graph)
+    remove_dead_code(graph, keeps_orders=True)
     live = {id(real) for value, real in captured if value.type == OBJECT}
     return dataclasses.replace(_with_guards_read(trace, count, live), graph=graph)

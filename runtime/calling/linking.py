@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from autograph.runtime.calling import ambient, ordering
-from autograph.runtime.calling.order_checks import OrderChecks
+from autograph.runtime.calling.order_checks import OrderChecks, has_pinned_order_at_stake
 from autograph.runtime.calling.writes import written_inputs
 from autograph.runtime.graph.builder import Builder, as_value
 from autograph.runtime.graph.dead_code import remove_dead_code
@@ -77,7 +77,7 @@ def can_specialise(trace: Trace, variant: Variant) -> bool:
 
 
 def _depths(trace: Trace, objects: Sequence[Any], positions: Sequence[int]) -> list[Depths | None]:
-    matters = positions and ordering.depends_on_order(trace.graph)
+    matters = positions and (ordering.depends_on_order(trace.graph) or has_pinned_order_at_stake(trace.graph))
     return [depths_of_real(real) if matters and i in positions else None for i, real in enumerate(objects)]
 
 

@@ -26,7 +26,8 @@ from autograph.runtime.graph.orders import (
 
 
 def depends_on_order(graph: Graph) -> bool:
-    return any(node.following or (node.op == "assign" and len(node.inputs[0].shape) > 1) for node in graph.body.walk())
+    nodes = graph.body.walk()
+    return any(node.may_be_reordered or (node.op == "assign" and len(node.inputs[0].shape) > 1) for node in nodes)
 
 
 def steps_of(b: Builder, array: Value) -> list[Value]:
@@ -48,7 +49,9 @@ def has_depths(b: Builder, array: Value, depths: Depths) -> Value:
 class Orders:
     """Where paths bring arrays of different orders together, C order wins."""
 
-    def __init__(self, graph: Graph, given: Mapping[Value, Depths]) -> None:
+    def __init__(self, graph: Graph, given: Mapping[Value, Depths], reorders: bool = True) -> None:
+        """Without `reorders`, every node counts as pinned."""
+        self._reorders = reorders
         self._received = dict(given)
         self._made: dict[Value, Depths | None] = {}
         while self._spread(graph):
@@ -64,7 +67,7 @@ class Orders:
                     if (old := self._received.setdefault(receiver, new)) != new:
                         self._received[receiver] = positions(shared_order([old, new]))
                         changed |= self._received[receiver] != old
-            if node.following:
+            if node.may_be_reordered:
                 self.depths(node.outputs[0])  # in program order, so that the recursion stays shallow
         return changed
 
@@ -75,7 +78,7 @@ class Orders:
         if array in self._received or not array.node:
             return self._received.get(array)
         if array not in self._made:
-            if array.node.following:
+            if self.is_followed(array.node):
                 self._made[array] = positions(self._order_of(array.node))
             elif array.node.op == "reshape":
                 self._made[array] = self._reshaped(array.node.inputs[0], array)
@@ -94,9 +97,24 @@ class Orders:
             return depths_of_real(np.reshape(dummy, wanted, copy=False))
         return None
 
+    def is_followed(self, node: Node) -> bool:
+        return self._reorders and node.may_be_reordered
+
+    def departs(self, node: Node) -> bool:
+        """Whether it stays in C order where NumPy's result would not, or might not."""
+        if not node.following or self.is_followed(node):
+            return False
+        if not node.following.models:
+            return True
+        order = self._order_of(node)
+        if node.op != "gather":  # where an axis of size 1 comes makes no difference
+            sizes = node.following.models[0].shape
+            order = [position for position in order if sizes[node.following.axes[position]] != 1]
+        return not is_plain(order)
+
     def _order_of(self, node: Node) -> Order:
         assert node.following
-        models, axes, only_fortran = node.following
+        models, axes, only_fortran, *_ = node.following
         if node.op == "gather":  # the indices' axes come first, then those that they leave
             count, rank = len(node.inputs) - 1, len(node.inputs[1].shape)
             rest = [axis - count + rank for axis in self.shared(node.inputs[:1]) if axis >= count]
@@ -112,7 +130,9 @@ class Orders:
         if node.op == "assign":
             order = self.shared(node.inputs[:1])
             return None if is_plain(order) else b.emit("assign", *(b.transposed(each, order) for each in inputs))
-        if not node.following:
+        if node.op == "reshape" and node.following and node.following.is_pinned:
+            return inputs[0]
+        if not node.may_be_reordered:
             return None
         order = self.shared(node.inputs[:1]) if node.op == "reduce" else self._order_of(node)
         if is_plain(order):

@@ -9,7 +9,7 @@ import onnx
 from onnx import helper
 
 from autograph.runtime.export.buffers import Buffers
-from autograph.runtime.export.layouts import Argument
+from autograph.runtime.export.layouts import Argument, strided_params
 from autograph.runtime.export.lowering import lower
 from autograph.runtime.export.onnx_nodes import declaration, names_used
 from autograph.runtime.export.onnx_target import OnnxTarget
@@ -27,8 +27,12 @@ def make_model(traced: Graph, result: Graph, captured: Sequence[Any]) -> onnx.Mo
     """`result` makes the returned object of the outputs of `traced`; `captured` are the values of its captures."""
     target = OnnxTarget()
     flat = with_flat_results(traced, result, target.name)
-    graph = prepared(flat, [Argument(param.type) for param in flat.body.params], target.name)
-    buffers, params = Buffers(graph, (), target.name, identify_results=False), graph.body.params
+    arguments = [Argument(param.type) for param in flat.inputs]
+    for param, real in zip(flat.captures, captured, strict=True):
+        arguments.append(Argument(param.type, real.strides if param.is_array and not real.flags.c_contiguous else None))
+    graph = prepared(flat, arguments, target.name)
+    buffers = Buffers(graph, strided_params(graph, arguments), target.name, identify_results=False)
+    params = graph.body.params
     buffers.refuse_overlaps(dict(zip(graph.captures, captured, strict=True)))
     wanted = [param.name or "input" for param in params] + [f"output_{k}" for k in range(len(graph.outputs))]
     names = _distinct([*wanted, *(f"{param.name}_out" for param in buffers.changed)])

@@ -3,19 +3,22 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
+from autograph.runtime.calling.order_checks import OrderChecks
+from autograph.runtime.calling.ordering import Orders
 from autograph.runtime.export.layouts import QUESTIONS, Argument, MemoryFolder
 from autograph.runtime.graph.builder import Builder, as_value
 from autograph.runtime.graph.dead_code import remove_dead_code
 from autograph.runtime.graph.ir import Block, Const, Graph, Node, Value
+from autograph.runtime.graph.orders import depths_of_strides
 from autograph.runtime.graph.rewrite import Rewriter, finish
-from autograph.runtime.graph.types import ScalarType
+from autograph.runtime.graph.types import ArrayType, ScalarType
 from autograph.runtime.passes.masks import Masks
 from autograph.runtime.passes.overlapping import expand_exact_assignments
 from autograph.runtime.passes.sharing import Sharing
 
 
 def prepared(graph: Graph, arguments: Sequence[Argument], target: str) -> Graph:
-    graph = _copied(graph, arguments, _Simplifier(graph))
+    graph = _copied(graph, arguments, _Simplifier(graph, arguments))
     expand_exact_assignments(graph)
     for question in QUESTIONS:
         graph = _copied(graph, arguments, MemoryFolder(graph, arguments, target, question))
@@ -70,9 +73,19 @@ def _updates_of_selections(graph: Graph) -> set[Node]:
 
 
 class _Simplifier(Rewriter):
-    def __init__(self, graph: Graph) -> None:
+    def __init__(self, graph: Graph, arguments: Sequence[Argument]) -> None:
         super().__init__(Builder(Block()))
         self._updates = _updates_of_selections(graph)
+        pairs = zip(graph.body.params, arguments, strict=True)
+        given = {
+            param: depths_of_strides(each.type.shape, each.strides)
+            for param, each in pairs
+            if each.strides and isinstance(each.type, ArrayType)
+        }
+        self._order_checks = OrderChecks(graph, Orders(graph, given, reorders=False))
+
+    def before(self, node: Node) -> None:
+        self._order_checks.emit(self.builder, node, self.values)
 
     def operation(self, node: Node, inputs: list[Value]) -> Value | None:
         b = self.builder

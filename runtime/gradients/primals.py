@@ -68,6 +68,9 @@ class Primals:
         if self._memory.base(view) is view:
             return root
         assert view.node is not None
+        is_visible = self._region.definition(view).block is self._region.body
+        if view.node.op == "reshape" and root is self._memory.base(view) and is_visible:
+            return view  # a second one would look like the program's own reading of the base, to `OrderChecks`
         return self.same_view(view.node, self.replay(view.node.inputs[0], root))
 
     def same_view(self, node: Node, array: Value) -> Value:

@@ -41,8 +41,20 @@ def transfers(node: Node) -> Iterator[tuple[Value, Value]]:
             yield from zip(carried(node), node.outputs, strict=True)
 
 
-def needed(graph: Graph, is_root: Callable[[Node], bool] = has_effect) -> set[Value | Node]:
-    """The roots, and every value and node that they depend on through data or control."""
+def _order_origins(node: Node, seen: set[Value]) -> Iterator[Value]:
+    """The arrays from which its result takes its memory order, and whose own order no operation gives."""
+    pending = [each for each in node.following.models if each not in node.inputs] if node.following else []
+    while pending:
+        if (array := pending.pop()) not in seen:
+            seen.add(array)
+            if not (maker := array.node) or maker.op not in OPS or maker.op == "unbox":
+                yield array
+            else:
+                pending += [*maker.order_sources, *(maker.following.models if maker.following else ())]
+
+
+def needed(graph: Graph, is_root: Callable[[Node], bool] = has_effect, keeps_orders: bool = False) -> set[Value | Node]:
+    """The roots, and every value and node that they depend on through data or control; perhaps also memory order."""
     needs: defaultdict[Value | Node, list[Value | Node]] = defaultdict(list)
     pending: list[Value | Node] = []
 
@@ -70,15 +82,18 @@ def needed(graph: Graph, is_root: Callable[[Node], bool] = has_effect) -> set[Va
 
     scan(graph.body, ())
     reached: set[Value | Node] = set()
+    models: set[Value] = set()
     while pending:
         if (item := pending.pop()) not in reached:
             reached.add(item)
             pending += needs.get(item, ())
+            if keeps_orders and isinstance(item, Node) and item.following:
+                pending += _order_origins(item, models)
     return reached
 
 
-def remove_dead_code(graph: Graph, is_root: Callable[[Node], bool] = has_effect) -> None:
-    live = needed(graph, is_root)
+def remove_dead_code(graph: Graph, is_root: Callable[[Node], bool] = has_effect, keeps_orders: bool = False) -> None:
+    live = needed(graph, is_root, keeps_orders)
 
     def kept(items: Iterable[T], receiving: Iterable[Value]) -> list[T]:
         return [item for item, receiver in zip(items, receiving, strict=True) if receiver in live]

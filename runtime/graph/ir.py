@@ -62,14 +62,18 @@ class Following(NamedTuple):
     """Says of a node that NumPy would lay out its result in the memory order of other arrays.
 
     Attributes:
-        models: Those arrays, all of one rank.
+        models: Those arrays, all of one rank. There are none if NumPy's order cannot be told.
         axes: For each axis of the result, the models' axis that it stands for.
         only_fortran: Whether any order but Fortran's counts as C order.
+        is_like: Whether NumPy sorts one model's axes by stride, so that those that are broadcast come last.
+        is_pinned: Whether the node stays in C order all the same. A call is refused if that could change a value.
     """
 
     models: Sequence[Value]
     axes: Sequence[int]
     only_fortran: bool = False
+    is_like: bool = False
+    is_pinned: bool = False
 
 
 class Node:
@@ -89,6 +93,15 @@ class Node:
         self.outputs: list[Value] = []
         self.blocks: list[Block] = []
         self.following: Following | None = None
+
+    @property
+    def may_be_reordered(self) -> bool:
+        return self.following is not None and not self.following.is_pinned
+
+    @property
+    def order_sources(self) -> list[Value]:
+        """The first operands, whose memory order bears on the result's."""
+        return self.inputs if self.op == "gather" else self.inputs[: self.op in ("view", "part", "reshape")]
 
     def add_output(self, type: Type) -> Value:
         self.outputs.append(Value(type, self))

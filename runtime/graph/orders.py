@@ -6,7 +6,7 @@ So an array in another order is made by computing the transposed problem, and tr
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from autograph.runtime.graph.builder import Builder
+from autograph.runtime.graph.builder import Builder, as_value
 from autograph.runtime.graph.ir import Value
 
 Order = Sequence[int]
@@ -26,7 +26,11 @@ def positions(order: Order) -> tuple[int, ...]:
 
 
 def depths_of_real(array: Any) -> Depths:
-    steps = [0 if size == 1 else abs(stride) for size, stride in zip(array.shape, array.strides, strict=True)]
+    return depths_of_strides(array.shape, array.strides)
+
+
+def depths_of_strides(shape: Sequence[int | None], strides: Sequence[int]) -> Depths:
+    steps = [0 if size == 1 else abs(stride) for size, stride in zip(shape, strides, strict=True)]
     descending = sorted(set(steps), reverse=True)
     return tuple(descending.index(step) if step else None for step in steps)
 
@@ -58,6 +62,15 @@ def shared_order(operands: Sequence[Depths]) -> Order:
             place = earlier if votes else place
         inner_first.insert(place, axis)
     return inner_first[::-1]
+
+
+def is_contiguous(b: Builder, array: Value) -> Value:
+    """In C order."""
+    expected, is_dense = as_value(array.dtype.itemsize), as_value(True)
+    for axis, size in reversed(list(enumerate(b.dims(array)))):
+        is_dense = b.all(is_dense, b.any(b.equal(size, 1), b.equal(b.emit("stride", array, axis=axis), expected)))
+        expected = b.product(expected, size)
+    return is_dense
 
 
 def reduce_in_order(b: Builder, array: Value, order: Order, name: str, axes: Sequence[int]) -> tuple[Value, Order]:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from autograph.runtime.graph.builder import Builder, identity_of, joined_types
 from autograph.runtime.graph.identities import exposed_arrays
-from autograph.runtime.graph.ir import Block, Const, Graph, Node, Undefined, Value
+from autograph.runtime.graph.ir import Block, Const, Following, Graph, Node, Undefined, Value
 from autograph.runtime.graph.types import Type
 
 
@@ -33,13 +33,25 @@ class Rewriter:
         if node.op != "check":
             result = b.emit(node.op, *inputs, **node.attrs)
             if node.following and result.node:
-                models = [self.values.get(model, model) for model in node.following.models]
-                result.node.following = node.following._replace(models=models)
+                result.node.following = self._following(node.following, {})
             return result
         b.check(inputs[0], node.attrs["error"], node.attrs["message"], *inputs[1:])
         if isinstance(inputs[0], Const) and not inputs[0].value:
             b.terminate("unreachable")  # what follows may not even have consistent shapes
         return None
+
+    def _following(self, old: Following, dead: dict[Value, Value]) -> Following:
+        return old._replace(models=[self._model(each, dead) for each in old.models])
+
+    def _model(self, array: Value, dead: dict[Value, Value]) -> Value:
+        """An array that the graph no longer computes still decides an order, so it gets a node outside any block."""
+        if array in self.values or not (node := array.node):
+            return self.values.get(array, array)
+        if array not in dead:
+            copy = Node(node.op, [self._model(each, dead) for each in node.order_sources], node.attrs)
+            copy.following = node.following and self._following(node.following, dead)
+            dead[array] = copy.add_output(array.type)
+        return dead[array]
 
     def inline(self, graph: Graph, arguments: Sequence[Value]) -> list[Value] | None:
         """The graph's results; or `None`, with the current block closed, if it never returns."""

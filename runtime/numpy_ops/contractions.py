@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from autograph.runtime.graph.ir import Value
+from autograph.runtime.numpy_ops import layout, products, shapes
 from autograph.runtime.numpy_ops import operands as ops
-from autograph.runtime.numpy_ops import products, shapes
 from autograph.runtime.tracing import calls, constants
 from autograph.runtime.tracing.context import NotNative, builder
 from autograph.runtime.tracing.registry import primitive
@@ -60,13 +60,13 @@ def _product(left: Term, right: Term, needed: Labels, sizes: dict[Hashable, Valu
     return Term(shapes.reshaped(product, [sizes[label] for label in labels]), labels)
 
 
-def _contract(terms: list[Term], output: Labels, sizes: dict[Hashable, Value]) -> Any:
+def _contracted(terms: list[Term], output: Labels, sizes: dict[Hashable, Value]) -> Term:
     dtype = ops.native_dtype(np.result_type(*(term.array.dtype for term in terms)))
     total, *rest = (Term(builder().cast(term.array, dtype), term.labels) for term in terms)
     while rest:  # a term that shares labels keeps the intermediate result small
         other = rest.pop(max(range(len(rest)), key=lambda index: len({*rest[index].labels} & {*total.labels})))
         total = _product(total, other, [*output, *(label for term in rest for label in term.labels)], sizes)
-    return ops.result(_summed(total, output, sizes).arranged(output, sizes))
+    return _summed(total, output, sizes)
 
 
 def _labels(text: str, unnamed: int) -> list[Hashable]:
@@ -102,7 +102,13 @@ def einsum(subscripts: Any, /, *operands: Any, optimize: Any = False) -> Any:
             b.check(b.equal(own.setdefault(label, size), size), ValueError, message, own[label], size)
             (sizes[label],) = ops.broadcast_sizes([[sizes.get(label, size)], [size]])
     terms = [Term(ops.stretched(array, [sizes[label] for label in labels]), labels) for array, labels in terms]
-    return _contract(terms, output, sizes)
+    total = _contracted(terms, output, sizes)
+    every = [*output, *sorted(sizes.keys() - output, key=str)]  # NumPy's iterator runs over these
+    if len(output) > 1 and (len(terms) > 1 or len(every) > len(output)):  # else it is a view
+        is_one_pass = optimize is False or len(terms) == 1
+        models = [term.arranged(every, sizes) for term in terms if term.labels] if is_one_pass else []
+        layout.pin(total.array, models, list(map(every.index, total.labels)))
+    return ops.result(total.arranged(output, sizes))
 
 
 def _paired(left: Value, right: Value, left_axes: Sequence[int], right_axes: Sequence[int]) -> Any:
@@ -111,7 +117,8 @@ def _paired(left: Value, right: Value, left_axes: Sequence[int], right_axes: Seq
     partner = {rank + own: other for own, other in zip(right_axes, left_axes, strict=True)}
     b.check(b.all(*(b.equal(sizes[i], sizes[j]) for i, j in partner.items())), ValueError, "shape-mismatch for sum")
     terms = [Term(left, range(rank)), Term(right, [partner.get(label, label) for label in range(rank, len(sizes))])]
-    return _contract(terms, [label for label in sizes if label not in partner and label not in left_axes], sizes)
+    output = [label for label in sizes if label not in partner and label not in left_axes]
+    return ops.result(_contracted(terms, output, sizes).arranged(output, sizes))
 
 
 @primitive(np.tensordot)

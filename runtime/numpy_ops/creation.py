@@ -28,7 +28,7 @@ def _allocate(fill: int | None, sizes: Sequence[Value], dtype: DType, order: Any
     axes, models = layout.requested(order, len(sizes), model)
     b, stored = builder(), [sizes[axis] for axis in axes]
     array = b.emit("empty", *stored, dtype=dtype) if fill is None else b.emit("fill", scalar(fill, dtype), *stored)
-    return Array(layout.restored(array, axes, models))
+    return Array(layout.restored(array, axes, models, is_like=True))
 
 
 def _new(fill: int | None, shape: Any, dtype: Any = None, order: Any = "C") -> Array:

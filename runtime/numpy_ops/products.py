@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from autograph.runtime.graph.ir import Value
+from autograph.runtime.numpy_ops import layout
 from autograph.runtime.numpy_ops import operands as ops
 from autograph.runtime.numpy_ops.composing import array_of, check, flat, known
 from autograph.runtime.numpy_ops.joining import members_of
@@ -37,7 +38,10 @@ def _product(left: Value, right: Value) -> Value:
     left = ops.rearranged(left, [_NEW_AXIS, *ops.axes_of(left)]) if is_row else left
     right = ops.rearranged(right, [*ops.axes_of(right), _NEW_AXIS]) if is_column else right
     batch = ops.broadcast_sizes([b.dims(left)[:-2], b.dims(right)[:-2]])
-    product = b.emit("matmul", *(ops.stretched(each, [*batch, *b.dims(each)[-2:]]) for each in (left, right)))
+    factors = [ops.stretched(each, [*batch, *b.dims(each)[-2:]]) for each in (left, right)]
+    product = b.emit("matmul", *factors)
+    if len(batch) > 1:
+        layout.pin(product, [ops.rearranged(each, ops.axes_of(each)[:-2]) for each in factors], range(len(batch)))
     *axes, rows, columns = ops.axes_of(product)
     return ops.rearranged(product, [*axes, columns if is_row else rows]) if is_row or is_column else product
 

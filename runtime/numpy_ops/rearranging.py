@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 
 from autograph.runtime.graph.builder import as_value
+from autograph.runtime.graph.ir import Const
+from autograph.runtime.numpy_ops import layout, shapes
 from autograph.runtime.numpy_ops import operands as ops
-from autograph.runtime.numpy_ops import shapes
 from autograph.runtime.numpy_ops.composing import along, array_of, at_axis, check, flat, fresh
-from autograph.runtime.numpy_ops.layout import ordered_like
 from autograph.runtime.tracing import calls, constants, containers, items, unpacking
 from autograph.runtime.tracing.context import NotNative, builder
 from autograph.runtime.tracing.registry import composite, primitive
@@ -45,6 +45,8 @@ def tile(A: Any, reps: Any) -> Any:
     pairs = list(zip([as_value(1)] * (len(own) - len(counts)) + counts, own, strict=True))
     ops.check_product([as_value(each) for count, axis in pairs for each in (count, axis[1])])
     copies = b.copy(ops.rearranged(array, [each for count, axis in pairs for each in (((), count, 0), axis)]))
+    if all(not isinstance(count, Const) or count.value == 1 for count in counts):  # then NumPy may just copy it
+        layout.pin(copies, [array], range(len(array.shape)))
     return Array(shapes.reshaped(copies, [b.product(count, axis[1]) for count, axis in pairs]))
 
 
@@ -116,7 +118,7 @@ def pad(array: Any, pad_width: Any, mode: Any = "constant", *, constant_values: 
     b.emit("assign", b.view(padded.value, [each[0] for each in widths], ops.axes_of(source.value)), source.value)
     for axis, length in enumerate(lengths if mode != "constant" else ()):
         calls.call(_fill_margins, [padded, axis, python_int(widths[axis][0]), python_int(length), mode])
-    return ordered_like(padded, source, only_fortran=True)
+    return layout.ordered_like(padded, source, only_fortran=True)
 
 
 def _split(is_exact: bool, ary: Any, indices_or_sections: Any, axis: Any) -> Any:
@@ -164,7 +166,7 @@ def insert(arr: Any, obj: Any, values: Any, axis: Any = None) -> Any:
     new = np.moveaxis(new[(None,) * (arr.ndim - new.ndim)] if arr.ndim > new.ndim else new, 0, axis)
     new = np.broadcast_to(new, (*arr.shape[:axis], new.shape[axis], *arr.shape[axis + 1 :]))
     pieces = arr[at_axis(axis, slice(position))], new, arr[at_axis(axis, slice(position, None))]
-    return ordered_like(np.ascontiguousarray(np.concatenate(pieces, axis)), arr, only_fortran=True)
+    return layout.ordered_like(np.ascontiguousarray(np.concatenate(pieces, axis)), arr, only_fortran=True)
 
 
 @composite(np.delete)
@@ -176,7 +178,7 @@ def delete(arr: Any, obj: Any, axis: Any = None) -> Any:
     keep[obj if isinstance(obj, slice) else array_of(obj)] = False
     kept = np.nonzero(keep)[0]
     if isinstance(obj, slice) or np.ndim(obj) == 0:
-        return ordered_like(np.take(arr, kept, axis), arr, only_fortran=True)
+        return layout.ordered_like(np.take(arr, kept, axis), arr, only_fortran=True)
     return arr[at_axis(axis, kept)]
 
 

@@ -72,7 +72,7 @@ def reduce(
         return _with_kept_axes(ops.numeric(folded).value, source, axes, keepdims)
 
     def reduced() -> list[Value]:
-        total = layout.reduce(values, name, axes) if axes else layout.copy(values, dtype)
+        total = layout.reduce(values, name, axes) if axes else layout.copy(values, dtype, is_like=False)
         return [total if start is None else b.map(name, start, total)]
 
     def only_start() -> list[Value]:

@@ -6,11 +6,12 @@ import numpy as np
 
 from autograph.runtime.graph.builder import as_value
 from autograph.runtime.graph.ir import Const, Value
+from autograph.runtime.graph.orders import is_contiguous
 from autograph.runtime.graph.types import PYTHON_TYPE_OF
 from autograph.runtime.numpy_ops import operands as ops
 from autograph.runtime.passes.aliases import is_fresh
 from autograph.runtime.tracing import constants, exceptions, items
-from autograph.runtime.tracing.context import NotNative, builder
+from autograph.runtime.tracing.context import NotNative, builder, current
 from autograph.runtime.tracing.registry import composite, primitive
 from autograph.runtime.tracing.values import Array, Number, class_of, python_int, wrap
 
@@ -132,13 +133,11 @@ def ravel(a: Any) -> Any:
 
 def contiguous(array: Value) -> Value:
     b = builder()
-    if is_fresh(array) and not (array.node and array.node.following):
+    if is_fresh(array) and array.node and not array.node.following:
         return array
-    expected, is_dense = as_value(array.dtype.itemsize), as_value(True)
-    for axis, size in reversed(list(enumerate(b.dims(array)))):
-        is_dense = b.all(is_dense, b.any(b.equal(size, 1), b.equal(b.emit("stride", array, axis=axis), expected)))
-        expected = b.product(expected, size)
-    return b.branch(is_dense, lambda: [array], lambda: [b.copy(array)])[0]
+    if is_fresh(array) and current().interceptor:  # a gradient needs one name for it, and the order checks a node
+        return b.emit("reshape", array, *b.dims(array)) if len(array.shape) > 1 else array
+    return b.branch(is_contiguous(b, array), lambda: [array], lambda: [b.copy(array)])[0]
 
 
 @primitive(np.ascontiguousarray)

@@ -62,17 +62,20 @@ def _is_stable(kind: Any, stable: Any) -> bool:
     return bool(stable) or kind in ("stable", "mergesort")
 
 
-@composite(np.sort)
-def sort(a: Any, axis: Any = -1, kind: Any = None, *, stable: Any = None) -> Any:
-    is_stable = _is_stable(kind, stable)
-    a, axis = along(a, axis)
-    keys = fresh(a)
+def sorted_in_c_order(a: Any, axis: int, kind: Any = None, stable: Any = None) -> Any:
+    is_stable, keys = _is_stable(kind, stable), fresh(a)
     # Only NumPy knows how its unstable sort orders -0.0 and 0.0.
     if is_long(a, axis) or (a.dtype.kind == "f" and not is_stable and np.any((a == 0) & np.signbit(a))):
         keys = ask_numpy(keys, np.sort, fresh(a), axis, kind, stable=stable)
     else:
         _insertion_sort(keys, axis, None)
-    return ordered_like(keys, a)
+    return keys
+
+
+@composite(np.sort)
+def sort(a: Any, axis: Any = -1, kind: Any = None, *, stable: Any = None) -> Any:
+    a, axis = along(a, axis)
+    return ordered_like(sorted_in_c_order(a, axis, kind, stable), a, is_like=True)
 
 
 @composite(np.ndarray.sort)

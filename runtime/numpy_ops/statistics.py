@@ -6,7 +6,7 @@ import numpy as np
 
 from autograph.runtime.numpy_ops import operands as ops
 from autograph.runtime.numpy_ops.composing import along, array_of, check, known
-from autograph.runtime.numpy_ops.sorting import sort
+from autograph.runtime.numpy_ops.sorting import sort, sorted_in_c_order
 from autograph.runtime.tracing.registry import composite
 
 
@@ -38,12 +38,11 @@ def average(a: Any, axis: Any = None, weights: Any = None, *, keepdims: bool = F
     return np.sum(np.multiply(a, weights, dtype=dtype), axis, keepdims=keepdims) / total
 
 
-def _ordered(a: Any, axis: Any) -> Any:
-    """Sorted along the axis, which comes first."""
+def _axis_first(a: Any, axis: Any) -> Any:
     if isinstance(axis, tuple | list):
         ops.decline("over several axes")
     a, axis = along(a, axis)
-    return sort(np.moveaxis(a, axis, 0), 0, stable=True)
+    return np.moveaxis(a, axis, 0)
 
 
 def _or_nan(values: Any, ordered: Any) -> Any:
@@ -52,7 +51,7 @@ def _or_nan(values: Any, ordered: Any) -> Any:
 
 @composite(np.median)
 def median(a: Any, axis: Any = None, *, keepdims: bool = False) -> Any:
-    ordered = _ordered(a, axis)
+    ordered = sort(_axis_first(a, axis), 0, stable=True)
     middle = _or_nan(np.mean(ordered[(len(ordered) - 1) // 2 : len(ordered) // 2 + 1], 0), ordered)
     if not known(keepdims, "`keepdims`") or np.ndim(a) == 0:
         return middle
@@ -62,7 +61,7 @@ def median(a: Any, axis: Any = None, *, keepdims: bool = False) -> Any:
 def _quantile(a: Any, q: Any, axis: Any, method: str, message: str) -> Any:
     if known(method, "`method`") != "linear" or array_of(q).dtype != np.float64 or array_of(a).dtype.kind == "b":
         ops.decline("with these arguments")
-    ordered, fraction = _ordered(a, axis), array_of(q)
+    ordered, fraction = sorted_in_c_order(_axis_first(a, axis), 0, stable=True), array_of(q)
     check(np.all((fraction >= 0) & (fraction <= 1)), ValueError, message)
     check(len(ordered) > 0, IndexError, "index -1 is out of bounds for axis 0 with size 0")
     position = (len(ordered) - 1) * fraction

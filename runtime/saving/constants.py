@@ -1,10 +1,12 @@
 """The constants of a saved graph: plain data, arrays, allowed names, records and exceptions."""
 
 import builtins
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
+from autograph.runtime.graph.orders import Order, depths_of_real, is_plain, positions, shared_order
 from autograph.runtime.graph.printer import describe
 from autograph.runtime.saving.allowed import NAME_OF, NAMED
 from autograph.runtime.saving.container import Tensors
@@ -25,10 +27,11 @@ def _is_plain_exception(cls: Any) -> bool:
 
 
 class ConstantWriter:
-    """Collects `arrays`, each once however often it is met."""
+    """Collects `arrays`, each once however often it is met, and the `orders` of those that are not in C order."""
 
     def __init__(self) -> None:
         self.arrays: Tensors = {}
+        self.orders: dict[str, Order] = {}
         self._encoded: dict[int, tuple[Any, Any]] = {}
 
     def encode(self, value: Any) -> Any:
@@ -57,13 +60,15 @@ class ConstantWriter:
             name, dense = f"array.{len(self.arrays)}", np.asarray(array, order="C")
             is_standard = array.dtype.isnative and (array.dtype.kind in "biu" or array.dtype.char in "efd")
             self.arrays[name] = dense if is_standard else dense.reshape(-1).view(np.uint8)
+            if not is_plain(order := shared_order([depths_of_real(array)])):
+                self.orders[name] = order
             self._encoded[id(array)] = array, ["array", name, array.dtype.str, list(array.shape), array.flags.writeable]
         return self._encoded[id(array)][1]
 
 
 class ConstantReader:
-    def __init__(self, tensors: Tensors) -> None:
-        self._tensors = tensors
+    def __init__(self, tensors: Tensors, orders: Mapping[str, Order]) -> None:
+        self._tensors, self._orders = tensors, orders
         self._arrays: Tensors = {}
         self._exception_classes: dict[tuple[str, str], type] = {}
 
@@ -79,7 +84,10 @@ class ConstantReader:
             case ["array", str(name), dtype, list(shape), bool(is_writeable)]:
                 if name not in self._arrays:
                     elements = self._tensors[name].reshape(-1).view(plain_data.decode_dtype(dtype))
-                    self._arrays[name] = np.array(elements.reshape(shape))
+                    array, order = elements.reshape(shape), self._orders.get(name)
+                    self._arrays[name] = (
+                        array.transpose(order).copy().transpose(positions(order)) if order else array.copy()
+                    )
                     self._arrays[name].flags.writeable = is_writeable
                 return self._arrays[name]
             case ["record class", description]:

@@ -79,7 +79,8 @@ def to_bytes(function: ConcreteFunction) -> bytes:
         if cause := validation.forbidden_use(node):
             raise refusal(node.location or function.__name__, cause)
     inputs = [[each.path.text, each.path.argument, each.python] for each in trace.inputs]
-    return container.pack({"parameters": parameters, "inputs": inputs, "graphs": encoded}, constants.arrays)
+    program = {"parameters": parameters, "inputs": inputs, "graphs": encoded}
+    return container.pack(program | ({"orders": constants.orders} if constants.orders else {}), constants.arrays)
 
 
 def _parameter(signature: Signature, position: int, constants: ConstantWriter) -> Any:
@@ -119,8 +120,8 @@ def _check_captures(trace: Trace, objects: Sequence[Any], constants: ConstantWri
 
 
 def _from_tensors(tensors: container.Tensors, backend: str) -> ConcreteFunction:
-    program, constants = container.unpack(tensors), ConstantReader(tensors)
-    parameters = program["parameters"]
+    program = container.unpack(tensors)
+    parameters, constants = program["parameters"], ConstantReader(tensors, program.get("orders", {}))
     signature = Signature(
         tuple(str(each["name"]) for each in parameters),
         tuple(TraceType.from_json(each["type"]) for each in parameters),

@@ -6,7 +6,7 @@ import numpy as np
 
 from autograph.runtime.errors import Location, StagingError
 from autograph.runtime.graph.builder import scalar
-from autograph.runtime.graph.ir import Block, Const, Graph, Node, Undefined, Value
+from autograph.runtime.graph.ir import Block, Const, Following, Graph, Node, Undefined, Value
 from autograph.runtime.graph.types import MAX_SIZE, OBJECT, ArrayType, ScalarType, Type
 from autograph.runtime.graph.ufunc_loops import is_native_dtype
 from autograph.runtime.saving.constants import ConstantReader, ConstantWriter, Unsavable
@@ -38,9 +38,10 @@ class GraphWriter:
         self._graphs = graphs
         self._constants = constants
         self._numbers: dict[Value, int] = {}
+        self._dead: dict[Value, int] = {}
 
     def encode(self, graph: Graph) -> Any:
-        self._numbers = {}
+        self._numbers, self._dead = {}, {}
         return {
             "name": graph.name,
             "body": self._block(graph.body, []),
@@ -75,8 +76,28 @@ class GraphWriter:
         except Unsavable as what:
             raise refusal(node.location or self._graphs[0].name, f"uses {what}") from None
         blocks = [self._block(block, [*enclosing, node]) for block in node.blocks]
-        fields = {"inputs": inputs, "attrs": attrs, "blocks": blocks, "outputs": self._define(node.outputs)}
+        fields = {"inputs": inputs, "attrs": attrs, "blocks": blocks, "follows": self._following(node)}
+        fields["outputs"] = self._define(node.outputs)
         return {"op": node.op, **{name: part for name, part in fields.items() if part}, "at": node.location}
+
+    def _following(self, node: Node) -> Any:
+        if not node.following:
+            return None
+        models, axes, *flags = node.following
+        return [list(map(self._model, models)), list(axes), *flags]
+
+    def _model(self, array: Value) -> Any:
+        """An array that the graph no longer computes is described once, and then has a negative number."""
+        if array in self._numbers:
+            return self._numbers[array]
+        if array in self._dead:
+            return self._dead[array]
+        data: dict[str, Any] = {"type": encode_type(array.type)}
+        if node := array.node:
+            data |= {"op": node.op, "inputs": list(map(self._model, node.order_sources))}
+            data |= {"axes": node.attrs["axes"] if node.op == "view" else (), "follows": self._following(node)}
+        self._dead[array] = ~len(self._dead)
+        return data
 
 
 def refusal(where: object, cause: str) -> StagingError:
@@ -93,11 +114,12 @@ class GraphReader:
         self._constants = constants
         self._graphs: list[Graph] = []
         self._values: dict[int, Value] = {}
+        self._dead: list[Value] = []
 
     def decode(self, encoded: list[Any]) -> list[Graph]:
         self._graphs = [Graph(str(data["name"])) for data in encoded]
         for graph, data in zip(self._graphs, encoded, strict=True):
-            self._values = {}
+            self._values, self._dead = {}, []
             graph.body = self._block(data["body"], None, [])
             graph.capture_count = range(len(graph.body.params) + 1).index(data["captures"])
             graph.result_types = list(map(decode_type, data["results"]))
@@ -139,8 +161,25 @@ class GraphReader:
         attrs = {name: self._attribute(name, each, enclosing) for name, each in data.get("attrs", {}).items()}
         node = Node(data["op"], map(self._operand, data.get("inputs", ())), attrs, _location(data["at"]))
         node.blocks = [self._block(each, block, [*enclosing, node]) for each in data.get("blocks", ())]
+        node.following = self._following(data.get("follows"))
         node.outputs = self._define(data.get("outputs", ()), node)
         return node
+
+    def _following(self, data: Any) -> Following | None:
+        if data is None:
+            return None
+        models, axes, *flags = data
+        return Following(list(map(self._model, models)), tuple(axes), *map(bool, flags))
+
+    def _model(self, data: Any) -> Value:
+        if isinstance(data, int):
+            return self._values[data] if data >= 0 else self._dead[~data]
+        array = Value(decode_type(data["type"]))
+        if "op" in data:
+            array.node = Node(data["op"], map(self._model, data["inputs"]), {"axes": tuple(map(tuple, data["axes"]))})
+            array.node.following = self._following(data["follows"])
+        self._dead.append(array)
+        return array
 
 
 def _location(data: Any) -> Location | None:

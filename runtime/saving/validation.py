@@ -96,6 +96,21 @@ def _rules(node: Node) -> Iterator[tuple[object, str]]:
         results = [value.type for value in (carried(node) if op == "for" else node.outputs if node.blocks else ())]
         results = attrs["graph"].result_types if op == "call" else results
     yield list(map(_outline, results)) == [_outline(value.type) for value in node.outputs], "has the wrong results"
+    yield _can_follow(node), "follows the memory order of the wrong arrays"
+
+
+def _can_follow(node: Node) -> bool:
+    if not node.following:
+        return True
+    models, axes, *_ = node.following
+    ranks = {len(model.shape) for model in models}
+    if len(ranks) > 1 or len(node.outputs) != 1 or not all(model.is_array for model in models):
+        return False
+    if not models or node.op == "gather":
+        return node.following.is_pinned or ranks == {len(node.inputs[1].shape)}
+    are_distinct = len(set(axes) & set(range(max(ranks)))) == len(axes)
+    fits = node.op in ("map", "reduce", "reshape", "empty", "fill") and len(axes) == len(node.outputs[0].shape)
+    return are_distinct and (fits or node.following.is_pinned)
 
 
 def _are_ranks_right(node: Node) -> bool:

@@ -152,7 +152,7 @@ def _attempt(tracer: Tracer, function: Any, arguments: Sequence[Any], keywords: 
     guards.graph.result_types = [each.source.type for each in inputs]
     recursion.pass_free_values(graph)
     for each in (*graph.with_callees(), guards.graph):
-        remove_dead_code(each)
+        remove_dead_code(each, keeps_orders=True)
     return Trace(guards.graph, inputs, graph, result)
 
 

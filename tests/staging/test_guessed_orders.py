@@ -42,6 +42,18 @@ def recursive(x, n):
     return y
 
 
+def as_contiguous(x, n):
+    y = (x if n else C) + 1
+    np.ascontiguousarray(y)[0, 0] = -1
+    return y
+
+
+def result_made_contiguous(x, n):
+    y = np.ascontiguousarray((x if n else C) + 1)
+    y.ravel()[0] = -1
+    return y
+
+
 def made_contiguous(x, n):
     y = np.ascontiguousarray(x if n else C) + 1
     y.ravel()[0] = -1
@@ -54,14 +66,14 @@ def only_read(x, n):
     return y.ravel()[::-1] * 2
 
 
-@pytest.mark.parametrize("program", [mixed, carried, from_host, recursive])
+@pytest.mark.parametrize("program", [mixed, carried, from_host, recursive, as_contiguous])
 def test_a_guess_that_would_show_is_refused(agrees, program):
     staged = agrees(program, (C, np.int64(0)), (C, np.int64(2)))
     with pytest.raises(ag.StagingError, match=r"orders\.py:\d+: the memory order"):
         staged(FORTRAN, np.int64(2))
 
 
-@pytest.mark.parametrize("program", [made_contiguous, only_read])
+@pytest.mark.parametrize("program", [made_contiguous, result_made_contiguous, only_read])
 def test_a_guess_that_cannot_show_is_allowed(agrees, program):
     agrees(program, (C, np.int64(1)), (FORTRAN, np.int64(1)), (FORTRAN, np.int64(0)))
 
@@ -123,6 +135,17 @@ def test_a_write_to_the_reshape_of_a_temporary_is_allowed(agrees):
     agrees(program, (C, np.int64(2)), (FORTRAN, np.int64(2)))
 
 
+def test_an_array_that_is_only_a_model_passes_on_its_order(agrees):
+    def program(x, n):
+        for _ in range(n):
+            x = x * 2
+        y = np.zeros_like(x)
+        y.ravel()[1] = 1
+        return y
+
+    agrees(program, (C, np.int64(2)), (FORTRAN, np.int64(2)))
+
+
 def weighted(y):
     return np.sum(y * y * C)
 
@@ -138,6 +161,18 @@ def written_under(x):
     flat = y.reshape(-1)
     y[0, 1] = 0
     return np.sum(flat * flat)
+
+
+def written_as_contiguous(x):
+    y = x * 2
+    np.ascontiguousarray(y)[0, 1] = 0
+    return weighted(y)
+
+
+def written_in_a_likeness(x):
+    y = np.ones_like(x)
+    y.ravel()[1] = 0
+    return weighted(y * x)
 
 
 def written_through_a_copy(x):
@@ -161,7 +196,7 @@ def assert_gradient(staged, program, x):
     assert np.allclose(gradient.ravel(), [(program(step) - value) / 1e-6 for step in steps], atol=1e-3)
 
 
-@pytest.mark.parametrize("program", [written_through, written_under])
+@pytest.mark.parametrize("program", [written_through, written_under, written_as_contiguous, written_in_a_likeness])
 def test_a_gradient_refuses_an_order_that_would_show(stage, program):
     staged = stage(lambda x: ag.value_and_grad(program)(x))
     assert_gradient(staged, program, C)
@@ -192,6 +227,7 @@ def write_through(compute):
     [
         (lambda x: np.einsum("bij,bkj->bik", x, x), CUBE, np.asfortranarray(CUBE)),
         (lambda x: np.tile(x, 1), C, FORTRAN),
+        (lambda x: np.zeros_like(np.tile(x, 1)), C, FORTRAN),
         (lambda x: np.array(x), C, np.broadcast_to(C[0], C.shape)),
         (lambda x: np.pad(x, 1), np.asfortranarray(CUBE), GAPPED),
         (lambda x: np.delete(x, 1, 1), np.asfortranarray(CUBE), GAPPED),
