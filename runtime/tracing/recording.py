@@ -93,7 +93,7 @@ class RecordingBuilder(Builder):
         copies, inner, continuing = self.any(), self.product(), as_value(0)
         for axis, size in reversed(list(enumerate(self.dims(array)))):
             stride, is_single = self.emit("stride", array, axis=axis), self.equal(size, 1)
-            stays_apart = self.any(*(self.equal(inner, each) for each in (1, *boundaries)))
+            stays_apart = self.any(*(self.equal(inner, each) for each in (as_value(1), *boundaries)))
             copies = self.any(copies, self.negate(self.any(is_single, stays_apart, self.equal(stride, continuing))))
             continuing, inner = self.where(is_single, continuing, self.product(stride, size)), self.product(inner, size)
         self._reserve([self.where(copies, inner, 0)], array.dtype)
