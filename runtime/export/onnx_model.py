@@ -8,6 +8,7 @@ import numpy as np
 import onnx
 from onnx import helper
 
+from autograph.runtime.errors import StagingError
 from autograph.runtime.export.buffers import Buffers
 from autograph.runtime.export.layouts import Argument, strided_params
 from autograph.runtime.export.lowering import lower
@@ -17,10 +18,17 @@ from autograph.runtime.export.preparation import prepared
 from autograph.runtime.export.refusals import Inexpressible, refusing_at
 from autograph.runtime.export.results import with_flat_results
 from autograph.runtime.export.target import Tensor
-from autograph.runtime.graph.ir import Graph, Value
+from autograph.runtime.graph.ir import Const, Graph, Value
 from autograph.runtime.graph.types import OBJECT, ArrayType
 
 OPSET, IR_VERSION = 21, 10  # the defaults of the `onnx` package run ahead of what onnxruntime accepts
+
+
+def _raise_certain_refusal(graph: Graph) -> None:
+    """A model that refuses every call is of no use, and would not say why."""
+    for node in graph.body.walk() if graph.body.nodes[-1].op == "unreachable" else ():
+        if node.op == "check" and node.attrs["error"] is StagingError and isinstance(node.inputs[0], Const):
+            raise StagingError(node.attrs["message"].format(*["?"] * len(node.inputs)))
 
 
 def make_model(traced: Graph, result: Graph, captured: Sequence[Any]) -> onnx.ModelProto:
@@ -31,6 +39,7 @@ def make_model(traced: Graph, result: Graph, captured: Sequence[Any]) -> onnx.Mo
     for param, real in zip(flat.captures, captured, strict=True):
         arguments.append(Argument(param.type, real.strides if param.is_array and not real.flags.c_contiguous else None))
     graph = prepared(flat, arguments, target.name)
+    _raise_certain_refusal(graph)
     buffers = Buffers(graph, strided_params(graph, arguments), target.name, identify_results=False)
     params = graph.body.params
     buffers.refuse_overlaps(dict(zip(graph.captures, captured, strict=True)))

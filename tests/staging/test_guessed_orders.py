@@ -278,3 +278,10 @@ def test_the_jax_back_end_refuses_an_order_that_would_show():
     assert staged(C) == written_through(C)
     with pytest.raises(ag.StagingError, match=r"orders\.py:\d+: the memory order"):
         staged(FORTRAN)
+
+
+def test_an_onnx_model_is_refused_if_the_order_of_a_capture_would_show():
+    pytest.importorskip("onnx")
+    concrete = ag.function(lambda scale: written_through(FORTRAN) * scale).get_concrete_function(np.float64(2))
+    with pytest.raises(ag.StagingError, match=r"orders\.py:\d+: the memory order"):
+        ag.to_onnx(concrete)
