@@ -10,11 +10,11 @@ import numpy as np
 
 from autograph.runtime.numpy_ops import operands as ops
 from autograph.runtime.numpy_ops.composing import array_of, ask_numpy, check, decline_if_certain, fresh
+from autograph.runtime.numpy_ops.factorisations import factorise, factorise_hermitian, magnitude, solve_in_place
 from autograph.runtime.numpy_ops.products import core_mismatch
 from autograph.runtime.tracing.registry import composite, primitive
 
-_LARGEST = 24
-_LEAST_PIVOT = 1e-12  # relative to the largest element
+_LARGEST = 2400
 _SlogdetResult: Any = type(np.linalg.slogdet(np.empty((0, 0))))
 
 
@@ -34,10 +34,6 @@ def _dtypes(*arrays: Any) -> tuple[Any, Any]:
     return result, np.result_type(result, np.float64)
 
 
-def _magnitude(x: Any) -> Any:
-    return np.abs(x.real) + np.abs(x.imag) if x.dtype.kind == "c" else np.abs(x)
-
-
 def _succeeds(kernel: Any, a: Any, other: Any) -> Any:
     """Runs `kernel` on each matrix of a stack, and the matching part of `other`."""
     if a.shape[-1] > _LARGEST:
@@ -47,48 +43,6 @@ def _succeeds(kernel: Any, a: Any, other: Any) -> Any:
     for index in range(len(a)):
         if not _succeeds(kernel, a[index], None if other is None else other[index, ...]):
             return False
-    return True
-
-
-def _swap_rows(matrix: Any, first: int, second: int) -> None:
-    for column in range(matrix.shape[1]):
-        matrix[first, column], matrix[second, column] = matrix[second, column], matrix[first, column]
-
-
-def _triangulate(a: Any, x: Any) -> float:
-    """Gaussian elimination with partial pivoting. Gives the permutation's sign, or 0 for a doubtful pivot."""
-    n, sign, least = len(a), 1.0, _LEAST_PIVOT * np.max(_magnitude(a), initial=0.0)
-    for k in range(n):
-        pivot = k
-        for i in range(k + 1, n):
-            if _magnitude(a[i, k]) > _magnitude(a[pivot, k]):
-                pivot = i
-        if not _magnitude(a[pivot, k]) > least:
-            return 0.0
-        if pivot != k:
-            sign = -sign
-            _swap_rows(a, k, pivot)
-            if x is not None:
-                _swap_rows(x, k, pivot)
-        for i in range(k + 1, n):
-            factor = a[i, k] / a[k, k]
-            for j in range(k + 1, n):
-                a[i, j] -= factor * a[k, j]
-            if x is not None:
-                for j in range(x.shape[1]):
-                    x[i, j] -= factor * x[k, j]
-    return sign
-
-
-def _solve_in_place(a: Any, x: Any) -> bool:
-    if _triangulate(a, x) == 0:
-        return False
-    for k in range(len(a) - 1, -1, -1):
-        for j in range(x.shape[1]):
-            x[k, j] /= a[k, k]
-        for i in range(k):
-            for j in range(x.shape[1]):
-                x[i, j] -= a[i, k] * x[k, j]
     return True
 
 
@@ -104,7 +58,7 @@ def solve(a: Any, b: Any) -> Any:
     batch = ops.broadcast_shapes(a.shape[:-2], columns.shape[:-2])
     x = fresh(np.broadcast_to(columns, batch + columns.shape[-2:]), work)
     solution = x[..., 0] if b.ndim == 1 else x
-    if _succeeds(_solve_in_place, fresh(np.broadcast_to(a, batch + a.shape[-2:]), work), x):
+    if _succeeds(solve_in_place, fresh(np.broadcast_to(a, batch + a.shape[-2:]), work), x):
         return fresh(solution, dtype)
     return fresh(ask_numpy(fresh(solution, dtype), np.linalg.solve, fresh(a), fresh(b)))
 
@@ -114,16 +68,16 @@ def inv(a: Any) -> Any:
     a = _square(a)
     dtype, work = _dtypes(a)
     x = fresh(np.broadcast_to(np.eye(a.shape[-1]), a.shape), work)
-    if not _succeeds(_solve_in_place, fresh(a, work), x):
+    if not _succeeds(solve_in_place, fresh(a, work), x):
         x[...] = ask_numpy(fresh(x, dtype), np.linalg.inv, fresh(a))
     return x.astype(dtype, copy=False)
 
 
 def _determinant(a: Any, out: Any) -> Any:
-    product = a.dtype.type(_triangulate(a, None))
+    product = a.dtype.type(factorise(a, None))
     for k in range(len(a)):
         product *= a[k, k]
-        if not 1e-290 < _magnitude(product) < 1e290:
+        if not 1e-290 < magnitude(product) < 1e290:
             return False
     out[()] = product
     return True
@@ -139,29 +93,21 @@ def det(a: Any) -> Any:
     return ask_numpy(products.astype(dtype)[()], np.linalg.det, fresh(a))
 
 
+def _sign_and_logarithm(a: Any, out: Any) -> Any:
+    sign = factorise(a, None)
+    sizes = np.abs(np.diagonal(a))
+    out[0], out[1] = sign * np.prod(np.sign(np.diagonal(a))), np.sum(np.log(sizes))
+    return sign != 0
+
+
 @composite(np.linalg.slogdet)
 def slogdet(a: Any) -> Any:
     a = _square(a)
     dtype, work = _dtypes(a)
-    products = np.empty(a.shape[:-2], work)
-    succeeded = _succeeds(_determinant, fresh(a, work), products)
-    parts = _SlogdetResult(np.sign(products).astype(dtype), np.log(np.abs(products)).astype(np.finfo(dtype).dtype))
+    pairs = np.empty((*a.shape[:-2], 2), work)
+    succeeded = _succeeds(_sign_and_logarithm, fresh(a, work), pairs)
+    parts = _SlogdetResult(pairs[..., 0].astype(dtype)[()], pairs[..., 1].real.astype(np.finfo(dtype).dtype)[()])
     return parts if succeeded else ask_numpy(parts, np.linalg.slogdet, fresh(a))
-
-
-def _factorise(a: Any, lower: Any) -> bool:
-    for i in range(len(a)):
-        for j in range(i + 1):
-            rest = a[i, j]
-            for k in range(j):
-                rest -= lower[i, k] * np.conjugate(lower[j, k])
-            if j < i:
-                lower[i, j] = rest / lower[j, j]
-            elif rest.real > _LEAST_PIVOT * np.abs(a[i, i].real):
-                lower[i, i] = np.sqrt(rest.real)
-            else:
-                return False
-    return True
 
 
 @composite(np.linalg.cholesky)
@@ -169,7 +115,7 @@ def cholesky(a: Any, /) -> Any:
     a = _square(a)
     dtype, work = _dtypes(a)
     lower = np.zeros(a.shape, work)
-    if not _succeeds(_factorise, np.asarray(a, work), lower):
+    if not _succeeds(factorise_hermitian, np.asarray(a, work), lower):
         lower[...] = ask_numpy(fresh(lower, dtype), np.linalg.cholesky, fresh(a))
     return lower.astype(dtype, copy=False)
 

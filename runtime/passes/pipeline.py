@@ -20,6 +20,7 @@ from autograph.runtime.passes.paired_products import pair_products
 from autograph.runtime.passes.promotion import promote_elements
 from autograph.runtime.passes.receivers import bypass_receivers
 from autograph.runtime.passes.recurrences import carry_stored_elements
+from autograph.runtime.passes.remainders import simplify_remainders
 from autograph.runtime.passes.reuse import Reuse
 from autograph.runtime.passes.rows import Rows, is_large
 from autograph.runtime.passes.scalar_loops import vectorise_scalar_loops
@@ -59,6 +60,7 @@ def optimise(graph: Graph, costs: Costs) -> None:
         _tidy(graph)
     sink_departures(graph)
     transpose_steady_matrices(graph)
+    simplify_remainders(graph)
     terms = Terms()
     Fusion(graph, costs, terms).run()
     remove_dead_stores(graph)

@@ -102,7 +102,8 @@ class Rows:
         target, temporary = copy.writes[0].target, copy.writes[0].term.source
         rows = typical(target.shape[:1])
         size = typical(target.shape) * target.dtype.itemsize
-        chunks = max(1, min(size // _CHUNK_BYTES, rows // (16 * lag), _MOST_CHUNKS))
+        most = max(1, min(round(size / _CHUNK_BYTES), rows // (16 * lag), _MOST_CHUNKS))
+        chunks = 1 << most.bit_length() - 1  # so that the threads get equal shares
         waiting = b.emit("empty", chunks, 2 * lag + 1, *compute.dims[1:], dtype=target.dtype)
         names = tuple(each.name for each in compute.reductions)
 

@@ -131,3 +131,24 @@ def test_selection_by_a_mask_of_every_length(dtype):
         for x in (values[:length], values[: 2 * length : 2]):
             np.testing.assert_array_equal(entry(x, mask[:length])[0], x[mask[:length]], strict=True)
     assert_agree(body, values[:396].reshape(6, 66)[:, ::-1], mask[:396].reshape(6, 66))
+
+
+@pytest.mark.parametrize("dtype", ["?", "i2", "f4", "f8", "c16"])
+@pytest.mark.parametrize("columns", [2, 3, 4, 5, 6, 8])
+def test_short_rows_are_taken_apart_and_put_together(columns, dtype):
+    def body(b, x, y):
+        across = b.emit("reduce", x, name="add", axes=(1,))
+        spread = b.view(across, [0], [((0,), b.dims(x)[0], 1), ((), columns, 0)])
+        b.emit("assign", y, b.map("multiply", b.map("add", x, spread), y))
+        return [across, y, *reductions(["add", "argmax"], [(0,), (1,)])(b, y)]
+
+    x, y = RNG.integers(0, 3, (2, 601, columns)).astype(dtype)
+    assert_agree(body, x.copy(), y.copy())
+
+
+@pytest.mark.parametrize("length", [3, 13, 500])
+@pytest.mark.parametrize("extreme", [-0.0, -5.0, -np.inf, -np.nan])
+def test_the_greatest_magnitude(extreme, length):
+    x = np.zeros(length)
+    x[length // 2] = extreme
+    assert_agree(lambda b, x: [b.emit("reduce", b.map("absolute", x), name="maximum", axes=(0,))], x)

@@ -35,7 +35,7 @@ def emit_loops(
     most_cycles = cycles if isinstance(cycles, int) else kernel.most_points * rate // _SCALE
     if announce:
         announce(cycles, most_cycles)
-    is_serial = not announce or kernel.is_ordered or (is_search(kernel) and not nest.kept)
+    is_serial = not announce or kernel.is_ordered or (not nest.kept and (nest.has_many_results or is_search(kernel)))
     if is_serial or most_cycles < 2 * _CHUNK_CYCLES or (nest.kept and thread_count() == 1):
         states = Sweep(e, nest, {}).run()
     else:
@@ -45,7 +45,7 @@ def emit_loops(
         result = Reducer(fn, reduction).result(state)
         if not reduction.target.is_array:
             results[reduction.target] = result
-        elif not nest.kept:
+        elif not nest.has_many_results:
             store(fn, result, operands.arrays[reduction.target].address(e), reduction.target.dtype)
     return results
 

@@ -1,10 +1,12 @@
 """Plans a kernel's loops from the strides of its arrays: which axes merge, their order, and which fills the lanes."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from autograph.runtime.graph.ir import Value
 from autograph.runtime.native.kernels.access import part_count
+from autograph.runtime.native.kernels.interleaving import shuffles
 from autograph.runtime.native.kernels.operands import Operands
 from autograph.runtime.native.matmul.indices import IndexEmitter
 from autograph.runtime.native.matmul.operands import Index, ceil_div, next_power_of_two
@@ -17,6 +19,8 @@ _HEAVY_CYCLES = 24
 _FOLDING_CYCLES = 12  # to reduce the lanes of a vector to one
 _CHAINS = 8  # independent totals that hide the latency of an addition
 _FAR = 1 << 40
+_MOST_COLUMNS = 8
+_MOST_WRITTEN_OUT_CYCLES = 300  # for the sake of compile time
 
 
 @dataclass(eq=False)
@@ -31,6 +35,12 @@ class Axis:
     @property
     def typical_size(self) -> int:
         return self.size if isinstance(self.size, int) else 4 * TYPICAL_SIZE
+
+
+def is_interleaved(array: Value, rows: Axis, columns: Axis) -> bool:
+    """Whether the array's rows lie end to end."""
+    size = array.dtype.itemsize
+    return columns.strides[array] == size and rows.strides[array] == size * columns.typical_size
 
 
 class Nest:
@@ -48,19 +58,24 @@ class Nest:
         self.is_heavy = self.cycles >= _HEAVY_CYCLES
         self.lanes = self._lanes(self.terms)
         axes = self._merged(e)
-        self.vector = axes[-1] if kernel.is_ordered else min(reversed(axes), key=lambda a: self._cost(a, axes))
+        self.vector, self.columns = min(self._choices(axes), key=lambda choice: self._cost(*choice, axes))
+        """The axis of the lanes, and perhaps a short one that is written out within each trip, and is in no loop."""
+        self.has_many_results = not all(axis.is_reduced for axis in axes)
+        axes = [axis for axis in axes if axis is not self.columns]
         self.lanes = self._lanes([term for term in self.terms if term in self.vector.moves])
         if not kernel.is_ordered:
             axes.sort(key=lambda axis: (axis is self.vector, -self._reach(axis)))
         self.kept = [axis for axis in axes if not axis.is_reduced]
         self.reduced = [axis for axis in axes if axis.is_reduced]
-        self.is_scattered = any(self._is_scattered(term, self.vector, True) for term in self._accessed)
+        self.is_scattered = not self.columns and any(self._is_scattered(t, self.vector, True) for t in self._accessed)
         """Whether some lanes are moved one by one, and so cannot be masked."""
         self.width = self._width()
 
     def rows_together(self, axis: Axis) -> int:
         """How many steps along an axis one trip takes: a result only a vector or two wide has too few chains."""
-        if not self.reduced or self.kept[-2:] != [axis, self.vector] or self.is_heavy or self.is_scattered:
+        if not self.reduced or self.kept[-2:] != [axis, self.vector]:
+            return 1
+        if self.is_heavy or self.is_scattered or self.columns:
             return 1
         vectors = ceil_div(min(self.width, max(self.vector.typical_size, 1)), self.lanes)
         return math.gcd(axis.size, _CHAINS // next_power_of_two(vectors) or 1) if isinstance(axis.size, int) else 1
@@ -117,12 +132,26 @@ class Nest:
             return True
         return abs(stride) not in (0, access.dtype.itemsize) if isinstance(stride, int) else not trusts_unknown
 
-    def _cost(self, axis: Axis, axes: list[Axis]) -> float:
+    def _choices(self, axes: list[Axis]) -> Iterator[tuple[Axis, Axis | None]]:
+        if self.kernel.is_ordered:
+            yield axes[-1], None
+            return
+        for axis in reversed(axes):
+            yield axis, None
+            scattered = [access for access in self._accessed if self._is_scattered(access, axis, False)]
+            for columns in axes if scattered and self.lanes > 1 else ():
+                is_short = columns.typical_size <= min(_MOST_COLUMNS, _MOST_WRITTEN_OUT_CYCLES // self.cycles)
+                if is_short and all(not t.operands and is_interleaved(t.source, axis, columns) for t in scattered):
+                    yield axis, columns
+
+    def _cost(self, axis: Axis, columns: Axis | None, axes: list[Axis]) -> float:
         """Cycles for each point, were this the axis of the lanes."""
         cycles: float = self.cycles
         for access in self._accessed:
             stride = axis.strides[access.source]
-            if self._is_scattered(access, axis, axis is axes[-1]):
+            if columns and is_interleaved(access.source, axis, columns):
+                cycles += shuffles(columns.typical_size)
+            elif self._is_scattered(access, axis, axis is axes[-1]):
                 is_far = not isinstance(stride, int) or abs(stride) > 64
                 cycles += (
                     min(self.lanes, axis.typical_size) * (1 + is_far) * (1 + (access.source in self.kernel.targets))
@@ -139,6 +168,8 @@ class Nest:
         if self.kernel.is_ordered:
             can_pack = self.kernel.is_compress and host().can_compress(self.kernel.targets[0].dtype)
             return self.lanes if can_pack and not self.is_scattered else 1
+        if self.columns:
+            return self.lanes
         if self.is_scattered:
             if self._costs.arithmetic(term for term in self.terms if term.op == "map") >= 8:
                 return min(self.lanes, 8)

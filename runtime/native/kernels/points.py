@@ -7,7 +7,8 @@ from autograph.runtime.native import ir
 from autograph.runtime.native.elementwise import Element
 from autograph.runtime.native.ir import I8, I64, Value
 from autograph.runtime.native.kernels import access
-from autograph.runtime.native.kernels.nests import Axis, Nest
+from autograph.runtime.native.kernels.interleaving import ShortRows
+from autograph.runtime.native.kernels.nests import Axis, Nest, is_interleaved
 from autograph.runtime.native.kernels.operands import Evaluator, apply
 from autograph.runtime.native.matmul.indices import IndexEmitter, as_value
 from autograph.runtime.native.matmul.operands import Index
@@ -31,13 +32,16 @@ class Position(NamedTuple):
 
 
 class Points(Evaluator):
-    def __init__(self, e: IndexEmitter, nest: Nest, position: Position, lanes: Lanes, ranks: dict[Term, Value]) -> None:
+    def __init__(
+        self, e: IndexEmitter, nest: Nest, position: Position, lanes: Lanes, ranks: dict[Term, Value], rows: ShortRows
+    ) -> None:
         super().__init__(e.fn, nest.operands, position.known)
         self._e = e
         self._nest = nest
         self._index = position.indices
         self._lanes = lanes
         self._ranks = ranks
+        self._rows = rows
         self._pointers: dict[tuple[object, ...], Value] = {}
 
     def _pointer(self, value: GraphValue, offset: Value | None = None) -> Value:
@@ -55,6 +59,15 @@ class Points(Evaluator):
         """Along the lanes. Vectors are used only once an unknown stride has been seen to be one element."""
         stride = self._nest.vector.strides[value] if self._lanes.width > 1 else 0
         return stride if isinstance(stride, int) or self._nest.is_scattered else value.dtype.itemsize
+
+    def _short_row(self, value: GraphValue) -> tuple[Value, int] | None:
+        """If the lanes are short rows of the array: where the first begins, and the column at this position."""
+        columns = self._nest.columns
+        if not (columns and self._lanes.width > 1 and is_interleaved(value, self._nest.vector, columns)):
+            return None
+        column = self._index[columns]
+        assert isinstance(column, int)
+        return self._e.at(self._pointer(value), (-column, value.dtype.itemsize)), column
 
     def _one(self, term: Term) -> Value:
         return access.parts(self(term))[0]
@@ -82,6 +95,8 @@ class Points(Evaluator):
             if width == 1 or not self._nest.vector.strides[term.axis]:
                 return first
             return fn.add(fn.splat(first, width), ir.constant_vector(I64, range(width)))
+        if row := self._short_row(term.source):
+            return self._rows.load(term.source, *row)
         offset = self._one(term.operands[0]) if term.operands else None
         stride = self._stride(term.source)
         if offset and offset.type != I64:
@@ -102,6 +117,9 @@ class Points(Evaluator):
     def store(self, target: GraphValue, element: Element) -> None:
         fn, dtype, width = self.fn, target.dtype, self._lanes.width
         pointer, stride, element = self._pointer(target), self._stride(target), access.widened(fn, element, width)
+        if row := self._short_row(target):
+            self._rows.store(target, row[0], element)
+            return
         if stride not in (dtype.itemsize, -dtype.itemsize):
             access.store_each(fn, element, [self._e.at(pointer, (lane, stride)) for lane in range(width)], dtype)
             return

@@ -45,9 +45,14 @@ class Reducer:
         return [self.fn.select(mask, a, b) for a, b in zip(if_true, if_false, strict=True)]
 
     def combine(self, first: State, second: State, is_in_order: bool = False) -> State:
+        fn = self.fn
+        if self.name == "maximum" and self.term.name == "absolute" and self.term.operands[0].dtype.kind == "f":
+            # Without their signs, floats are in the order of their bits, and NaN is last.
+            bits = ir.vector(f"i{8 * self.dtype.itemsize}", ir.width_of(first[0].type))
+            greater = fn.intrinsic("smax", *(fn.convert("bitcast", state[0], bits) for state in (first, second)))
+            return [fn.convert("bitcast", greater, first[0].type)]
         if not self.seeks_index:
             return parts(self._apply(self.name, first, second))
-        fn = self.fn
         wins = self._beats(second[:-1], first[:-1])
         if not is_in_order:
             is_earlier = fn.icmp("slt", second[-1], first[-1])

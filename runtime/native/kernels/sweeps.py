@@ -1,11 +1,13 @@
 """Emits the loops of a planned nest, over all of its points or one share of them."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from itertools import cycle
 
 from autograph.runtime.native import ir
 from autograph.runtime.native.ir import I1, I64, Value
 from autograph.runtime.native.kernels.access import parts
+from autograph.runtime.native.kernels.interleaving import ShortRows
 from autograph.runtime.native.kernels.nests import Axis, Nest
 from autograph.runtime.native.kernels.points import Lanes, Points, Position
 from autograph.runtime.native.kernels.reductions import Reducer, State
@@ -80,7 +82,9 @@ class Sweep:
         """Gives the state of each reduction if no axis is kept, and otherwise stores the results."""
         for slot in self._ranks.values():
             self._fn.store(as_value(0), slot)
-        self._kept(self._nest.kept, [Position({}, {})], Lanes())
+        start, columns = Position({}, {}), self._nest.columns
+        positions = [start.at(columns, column) for column in range(columns.typical_size)] if columns else [start]
+        self._kept(self._nest.kept, positions, Lanes())
         return self._states
 
     # The vector axis
@@ -95,7 +99,7 @@ class Sweep:
             return whole, 0
         if nest.is_scattered:
             return whole, 1
-        if whole and nest.is_heavy and host().has_avx512:
+        if whole and nest.is_heavy and not nest.columns and host().has_avx512:
             return 0, nest.lanes  # masks are cheap, and a second copy of so long a body is slow to compile
         return whole, nest.lanes if rest is None else next_power_of_two(rest)
 
@@ -109,7 +113,7 @@ class Sweep:
         count = fn.convert("trunc", fn.intrinsic("umin", left, width), ir.I32)
         return Lanes(width, fn.icmp("slt", ir.constant_vector(ir.I32, range(width)), fn.splat(count, width)))
 
-    def _across(self, body: Callable[[Index, Lanes], None], totals: _Totals | None = None) -> None:
+    def _across(self, body: Callable[[Index, Lanes], None], totals: Sequence[_Totals] = ()) -> None:
         e, (start, stop) = self._e, self._ranges[self._nest.vector]
 
         def in_vectors() -> None:
@@ -119,7 +123,7 @@ class Sweep:
                 for index in self._in_blocks(start, split, width, totals):
                     body(index, Lanes(width))
             if width := self._tail_width:
-                for index in self._in_blocks(split, stop, width, None if self._whole_width else totals):
+                for index in self._in_blocks(split, stop, width, () if self._whole_width else totals):
                     body(index, self._lanes(index, stop, width))
 
         def singly() -> None:
@@ -128,13 +132,14 @@ class Sweep:
 
         e.choose(e.all(*(e.equal(*pair) for pair in self._unknown_strides)), in_vectors, singly)
 
-    def _in_blocks(self, start: Index, stop: Index, step: int, totals: _Totals | None) -> Iterator[Index]:
-        if totals is None:
+    def _in_blocks(self, start: Index, stop: Index, step: int, totals: Sequence[_Totals]) -> Iterator[Index]:
+        if not totals:
             yield from self._e.each(start, stop, step)
             return
         for first in self._e.each(start, stop, step * _BLOCK_TRIPS):
             yield from self._e.each(first, self._e.min(self._e.add(first, step * _BLOCK_TRIPS), stop), step)
-            totals.end_block()
+            for total in totals:
+                total.end_block()
 
     # The loops
 
@@ -146,18 +151,21 @@ class Sweep:
         steady = {term for term in needed if term not in axis.moves and term.op != "scalar"}
         has_trips = self._e.at_most(self._e.add(start, 1), stop) if steady else True
 
-        def hoisted(position: Position) -> Position:
-            points = self._points(position, lanes)
-            return Position(position.indices, {term: points(term) for term in self._nest.terms if term in steady})
+        def hoisted() -> list[Position]:
+            return [
+                Position(position.indices, {term: points(term) for term in self._nest.terms if term in steady})
+                for position, points in zip(positions, self._points(positions, lanes), strict=True)
+            ]
 
         if isinstance(has_trips, bool):
-            yield [hoisted(position) for position in positions] if has_trips else positions
+            yield hoisted() if has_trips else positions
         else:
             with self._fn.if_(has_trips):
-                yield [hoisted(position) for position in positions]
+                yield hoisted()
 
-    def _points(self, position: Position, lanes: Lanes) -> Points:
-        return Points(self._e, self._nest, position, lanes, self._ranks)
+    def _points(self, positions: list[Position], lanes: Lanes) -> list[Points]:
+        rows = ShortRows(self._fn, len(positions), *lanes)
+        return [Points(self._e, self._nest, position, lanes, self._ranks, rows) for position in positions]
 
     def _kept(self, axes: list[Axis], positions: list[Position], lanes: Lanes) -> None:
         if not axes:
@@ -188,22 +196,24 @@ class Sweep:
             for axis in nest.kept:
                 trips //= max(axis.size, 1) if isinstance(axis.size, int) else 1
             is_blocked = trips > _BLOCK_TRIPS and any(reducer.rounds for reducer in self.reducers)
-        totals = [_Totals(self._e, self.reducers, list(map(int, widths)), is_blocked) for _ in positions]
-        decided = fn.fresh("decided") if is_search(self._kernel) and nest.vector.is_reduced else None
+        results = positions[:1] if nest.columns and nest.columns.is_reduced else positions
+        totals = [_Totals(self._e, self.reducers, list(map(int, widths)), is_blocked) for _ in results]
+        may_stop = is_search(self._kernel) and nest.vector.is_reduced and len(results) == 1
+        decided = fn.fresh("decided") if may_stop else None
 
         def body(positions: list[Position], lanes: Lanes) -> None:
-            for position, total in zip(positions, totals, strict=True):
-                self._point(self._points(position, lanes), lanes, total, decided)
+            for points, total in zip(self._points(positions, lanes), cycle(totals)):
+                self._point(points, lanes, total, decided)
 
-        self._reduced(nest.reduced, positions, lanes, body, totals[0] if is_blocked else None)
+        self._reduced(nest.reduced, positions, lanes, body, totals if is_blocked else [])
         if decided:
             fn.start(decided)
-        for position, total in zip(positions, totals, strict=True):
+        for points, total in zip(self._points(results, lanes), totals, strict=True):
             total.end_block()
             self._states = [total.final(reducer, lanes.width) for reducer in self.reducers]
             for reducer, state in zip(self.reducers, self._states, strict=True):
-                if nest.kept and reducer.target.is_array:
-                    self._points(position, lanes).store(reducer.target, reducer.result(state))
+                if nest.has_many_results and reducer.target.is_array:
+                    points.store(reducer.target, reducer.result(state))
 
     def _reduced(
         self,
@@ -211,7 +221,7 @@ class Sweep:
         positions: list[Position],
         lanes: Lanes,
         body: Callable[[list[Position], Lanes], None],
-        blocked: _Totals | None,
+        blocked: list[_Totals],
     ) -> None:
         if not axes:
             body(positions, lanes)
@@ -246,7 +256,7 @@ class Sweep:
                 with fn.if_(fn.any(state if self.reducers[0].name == "logical_or" else fn.not_(state))):
                     fn.jump(decided)
 
-        if lanes.width > 1 and (mask := _idle_unless(kernel)):
+        if lanes.width > 1 and not self._nest.columns and (mask := _idle_unless(kernel)):
             with fn.if_(fn.any(parts(points(mask))[0])):
                 work()
         else:
