@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -95,14 +96,25 @@ def _fold_integers(block: Block, name: str, operands: tuple[Value, ...], exact: 
     return operands[0] if name == "floor_divide" and _is_constant(operands[1], 1) else None
 
 
+def _computed(name: str, dtype: DType, *dtypes_and_numbers: Any) -> Any:
+    with np.errstate(all="ignore"):
+        numbers = [
+            own.type(number) for own, number in zip(dtypes_and_numbers[::2], dtypes_and_numbers[1::2], strict=True)
+        ]
+        return OPS["map"].run(*numbers, name=name, dtype=dtype).item()
+
+
+_recalled = lru_cache(1024)(_computed)  # every view repeats the same few sums of sizes
+
+
 def _fold_map(b: Builder, *operands: Value, name: str, dtype: DType, exact: bool = False) -> Value | None:
     if any(operand.is_array for operand in operands):
         return None
     operands = tuple(map(b.refined, operands))
     if all(isinstance(operand, Const) for operand in operands):
-        with np.errstate(all="ignore"):
-            numbers = [operand.dtype.type(operand.value) for operand in operands if isinstance(operand, Const)]
-            return Const(ScalarType(dtype), OPS["map"].run(*numbers, name=name, dtype=dtype).item())
+        numbers = [part for each in operands if isinstance(each, Const) for part in (each.dtype, each.value)]
+        is_whole = all(operand.dtype.kind in "biu" for operand in operands)  # -0.0 would be taken for 0.0
+        return Const(ScalarType(dtype), (_recalled if is_whole else _computed)(name, dtype, *numbers))
     first = operands[0]
     if name == "cast":
         return first if first.dtype == dtype else None

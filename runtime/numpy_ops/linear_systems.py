@@ -1,4 +1,4 @@
-"""Solves, inverts and factorises small matrices.
+"""Solves, inverts and factorises matrices, also in stacks.
 
 LAPACK takes the large ones, where it is faster, and those so near to singular that rounding decides the outcome.
 Like NumPy, we work in double precision whatever the input.
@@ -14,16 +14,17 @@ from autograph.runtime.numpy_ops.factorisations import factorise, factorise_herm
 from autograph.runtime.numpy_ops.products import core_mismatch
 from autograph.runtime.tracing.registry import composite, primitive
 
-_LARGEST = 2400
+_LARGEST = 100
+_LARGEST_CHOLESKY = 2000
 _SlogdetResult: Any = type(np.linalg.slogdet(np.empty((0, 0))))
 
 
-def _square(a: Any) -> Any:
+def _square(a: Any, largest: int = _LARGEST) -> Any:
     a = array_of(a)
     if a.ndim < 2:
         ops.decline("on this array")
     check(a.shape[-1] == a.shape[-2], np.linalg.LinAlgError, "Last 2 dimensions of the array must be square")
-    decline_if_certain(a.shape[-1] > _LARGEST, "at this size, where LAPACK is faster")
+    decline_if_certain(a.shape[-1] > largest, "at this size, where LAPACK is faster")
     return a
 
 
@@ -34,14 +35,14 @@ def _dtypes(*arrays: Any) -> tuple[Any, Any]:
     return result, np.result_type(result, np.float64)
 
 
-def _succeeds(kernel: Any, a: Any, other: Any) -> Any:
+def _succeeds(kernel: Any, a: Any, other: Any, largest: int = _LARGEST) -> Any:
     """Runs `kernel` on each matrix of a stack, and the matching part of `other`."""
-    if a.shape[-1] > _LARGEST:
+    if a.shape[-1] > largest:
         return False
     if a.ndim == 2:
         return kernel(a, other)
     for index in range(len(a)):
-        if not _succeeds(kernel, a[index], None if other is None else other[index, ...]):
+        if not _succeeds(kernel, a[index], None if other is None else other[index, ...], largest):
             return False
     return True
 
@@ -112,10 +113,10 @@ def slogdet(a: Any) -> Any:
 
 @composite(np.linalg.cholesky)
 def cholesky(a: Any, /) -> Any:
-    a = _square(a)
+    a = _square(a, _LARGEST_CHOLESKY)
     dtype, work = _dtypes(a)
     lower = np.zeros(a.shape, work)
-    if not _succeeds(factorise_hermitian, np.asarray(a, work), lower):
+    if not _succeeds(factorise_hermitian, np.asarray(a, work), lower, _LARGEST_CHOLESKY):
         lower[...] = ask_numpy(fresh(lower, dtype), np.linalg.cholesky, fresh(a))
     return lower.astype(dtype, copy=False)
 

@@ -28,6 +28,7 @@ from autograph.runtime.passes.selects import select_short_branches
 from autograph.runtime.passes.sharing import Sharing
 from autograph.runtime.passes.unrolling import unroll_tiny_loops
 from autograph.runtime.passes.usual_indices import branch_on_usual_indices
+from autograph.runtime.passes.wavefronts import fill_tables_by_wavefronts
 
 
 def _tidy(graph: Graph) -> None:
@@ -55,6 +56,8 @@ def optimise(graph: Graph, costs: Costs) -> None:
     if any(node.op == "store" for node in graph.body.walk()):
         promote_elements(graph)
     if vectorise_scalar_loops(graph, costs):
+        remove_dead_code(graph)
+    if fill_tables_by_wavefronts(graph, costs):
         remove_dead_code(graph)
     if jam_rows(graph):
         _tidy(graph)

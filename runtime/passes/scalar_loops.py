@@ -3,15 +3,15 @@
 from collections.abc import Sequence
 
 from autograph.runtime.graph.affine import as_sum
-from autograph.runtime.graph.builder import Builder
 from autograph.runtime.graph.dead_code import carried, initial
-from autograph.runtime.graph.ir import Block, Graph, Node, Undefined, Value
-from autograph.runtime.graph.types import OBJECT, ScalarType
-from autograph.runtime.passes.accesses import accesses, index_of, may_guard_an_index
+from autograph.runtime.graph.ir import Block, Graph, Node, Value
+from autograph.runtime.graph.types import OBJECT
+from autograph.runtime.passes.accesses import accesses, index_of
 from autograph.runtime.passes.costs import Costs, most_trips
 from autograph.runtime.passes.editor import insert_before, substitute, value_of
 from autograph.runtime.passes.independence import Independence
 from autograph.runtime.passes.uses import Uses
+from autograph.runtime.passes.widening import Widener, is_elementwise
 
 _LEAST_TRIPS = 8
 
@@ -37,21 +37,6 @@ def vectorise_scalar_loops(graph: Graph, costs: Costs) -> bool:
     return bool(additions)
 
 
-def _is_elementwise(node: Node, uses: Uses, may_access: bool) -> bool:
-    """Whether it may run for every trip, even those that would have skipped it."""
-    if node.op != "if":
-        return (node.op == "map" and not node.outputs[0].is_array) or (
-            may_access and node.op in ("load", "store", "poll")
-        )
-    may_access &= not may_guard_an_index(node, uses)
-    return all(
-        all(_is_elementwise(inner, uses, may_access) for inner in nodes)
-        and last.attrs.get("target") is node
-        and all(isinstance(value.type, ScalarType) and not isinstance(value, Undefined) for value in last.inputs)
-        for *nodes, last in (block.nodes for block in node.blocks)
-    )
-
-
 def _is_plain(loop: Node, uses: Uses) -> bool:
     """A floating-point total must keep its order, so it keeps its loop."""
     *nodes, last = loop.blocks[0].nodes
@@ -59,7 +44,7 @@ def _is_plain(loop: Node, uses: Uses) -> bool:
         return False
     if any(param.type == OBJECT or param.dtype.kind in "fc" for param in carried(loop)):
         return False
-    is_simple = all(_is_elementwise(node, uses, may_access=True) for node in nodes)
+    is_simple = all(is_elementwise(node, uses) for node in nodes)
     return is_simple and most_trips(loop) >= _LEAST_TRIPS
 
 
@@ -76,55 +61,39 @@ def _has_affine_indices(loop: Node, uses: Uses) -> bool:
     return moves
 
 
-class _WholeLoop:
+class _WholeLoop(Widener):
     """A scalar of one trip becomes an array with an element for each trip."""
 
     def __init__(self, loop: Node) -> None:
-        b = self.builder = Builder(Block())
-        b.location = loop.location
-        self._loop, (self._body,) = loop, loop.blocks
+        super().__init__(loop)
+        b, self._loop, (self._body,) = self.builder, loop, loop.blocks
         start, stop = loop.inputs[:2]
         low, high = (start, stop) if loop.attrs["step"] > 0 else (stop, start)
         # The trips are independent, so a loop that counts down may count up.
         self._first = start if loop.attrs["step"] > 0 else b.map("add", stop, 1)
         self._count = b.subtract(b.map("maximum", low, high), low)
-        self._values = {self._body.params[0]: b.map("add", b.emit("iota", self._count), self._first)}
+        self.values[self._body.params[0]] = b.map("add", b.emit("iota", self._count), self._first)
 
     def emit(self, reductions: Sequence[str]) -> list[Value]:
         b, (*nodes, last) = self.builder, self._body.nodes
         updates = [value.node for value in last.inputs]
-        self._nodes(self._body, [node for node in nodes if node not in updates], None)
+        self.widen(self._body, [node for node in nodes if node not in updates])
         results = []
         for update, param, start, name in zip(
             updates, carried(self._loop), initial(self._loop), reductions, strict=True
         ):
             assert update
-            (each,) = (self._get(value) for value in update.inputs if value is not param)
+            (each,) = (self[value] for value in update.inputs if value is not param)
             whole = each if each.is_array else b.emit("fill", each, self._count)
             results.append(b.map(name, start, b.emit("reduce", whole, name=name, axes=(0,))))
         return results
 
-    def _get(self, value: Value) -> Value:
-        return self._values.get(value, value)
+    def load(self, block: Block, node: Node) -> Value:
+        return self.builder.copy(self._line(block, node.inputs[0], index_of(node)))
 
-    def _nodes(self, block: Block, nodes: Sequence[Node], mask: Value | None) -> None:
-        b = self.builder
-        for node in nodes:
-            if node.op == "load":
-                self._values[node.outputs[0]] = b.copy(self._line(block, node.inputs[0], node.inputs[1:]))
-            elif node.op == "store":
-                line, value = self._line(block, node.inputs[0], node.inputs[2:]), self._get(node.inputs[1])
-                b.emit("assign", line, b.where(mask, value, line) if mask else value)
-            elif node.op == "map":
-                self._values[node.outputs[0]] = b.emit("map", *map(self._get, node.inputs), **node.attrs)
-            elif node.op == "if":
-                test = self._get(node.inputs[0])
-                for side, is_taken in zip(node.blocks, (test, b.negate(test)), strict=True):
-                    self._nodes(side, side.nodes, b.all(mask, is_taken) if mask else is_taken)
-                for output, *choices in zip(
-                    node.outputs, *(side.nodes[-1].inputs for side in node.blocks), strict=True
-                ):
-                    self._values[output] = b.where(test, *map(self._get, choices))
+    def store(self, block: Block, node: Node, mask: Value | None) -> None:
+        b, line, value = self.builder, self._line(block, node.inputs[0], index_of(node)), self[node.inputs[1]]
+        b.emit("assign", line, b.where(mask, value, line) if mask else value)
 
     def _line(self, block: Block, array: Value, index: Sequence[Value]) -> Value:
         """The elements that the trips reach, one each."""

@@ -34,7 +34,8 @@ class Generator(programs.Generator):
         return self.pick(*(rare if self.random.random() < self.daring else usual), depth=depth)
 
     def program(self):
-        return [self.random.choice([self.nest, self.nest, self.recurrence])() for _ in range(self.random.randint(1, 2))]
+        forms = [self.nest, self.nest, self.nest, self.recurrence, self.distance, self.short_rows]
+        return [self.random.choice(forms)() for _ in range(self.random.randint(1, 2))]
 
     def index(self, depth):
         usual = (*self.counters, *self.counters, "0", f"size - 1 - {self.random.choice(self.counters)}")
@@ -137,4 +138,51 @@ class Generator(programs.Generator):
         start = self.random.choice("112")
         return Statement(
             [(f"for i in range({start}, size - 1):", [Statement([("for j in range(1, size - 1):", body)])])]
+        )
+
+    def distance(self):
+        """A recurrence on a table of which only the end is wanted."""
+        self.grid, dtype = "cells", self.random.choice(["float64", "int64", "float32"])
+        inputs = ("k[i]", "k[j]", "(k[i - 1] == k[j - 1])", "k[size - 1 - j]", "(i < j)", "k[0]")
+        own, diagonal = self.one_of(inputs, ("k[i + j]", "{cell}")), self.one_of(("cells[i - 1, j - 1]",), ("{cell}",))
+        values = (
+            "min(cells[i - 1, j], cells[i, j - 1], {0}) + {1}",
+            "max(cells[i, j - 1] - {1}, cells[i - 1, j]) - {0}",
+        )
+        values += ("{0} + 1 if k[i] > k[j] else cells[i - 1, j] - cells[i, j - 1] + {1}",)
+        update = line("cells[i, j] = " + self.random.choice(values).format(diagonal, own))
+        inner = Statement(
+            [(f"for j in range({self.one_of('112', '0')}, size - {self.random.choice('01')}):", [update])]
+        )
+        return Statement(
+            [
+                (f"cells = np.subtract.outer(k, 2 * k).astype(np.{dtype})", []),
+                (f"for i in range({self.one_of('112', '0')}, size):", [inner]),
+                (f"out += {self.one_of(('cells[-1]', 'cells[-1, -2]'), ('cells[-2]', 'cells[:, -1]'))}", []),
+            ]
+        )
+
+    def short_rows(self):
+        """Array expressions on a few columns."""
+        columns, dtype = self.random.randint(2, 8), self.random.choice(["float64", "int16", "float32", "complex128"])
+        operands = (
+            "rows",
+            "rows",
+            "rows[0]",
+            "rows[:, :1]",
+            "rows[::-1]",
+            "rows[:, ::-1]",
+            "k[:, None]",
+            "np.arange(w)",
+        )
+        left, right = self.random.choices(operands, k=2)
+        value = f"np.where(rows.real > 1, {left}, rows {self.random.choice('+-')} {right})"
+        reduction = self.random.choice(["sum", "max", "argmin", "any"])
+        return Statement(
+            [
+                (f"w, rows = {columns}, np.add.outer(k % 5, np.arange({columns}) % 3).astype(np.{dtype})", []),
+                *[(f"rows[:] = {value}", [])] * self.random.randint(0, 1),
+                (f"xs.append(({value}).{reduction}(axis={self.random.choice([0, 1, None])}))", []),
+                ("xs.append(rows)", []),
+            ]
         )

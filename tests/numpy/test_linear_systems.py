@@ -21,7 +21,7 @@ def cholesky(a):
     return np.linalg.cholesky(a)
 
 
-@pytest.mark.parametrize(("n", "dtype"), [(12, complex), (13, float), (50, complex)])
+@pytest.mark.parametrize(("n", "dtype"), [(12, complex), (13, float), (50, complex), (101, float)])
 def test_systems_agree_with_lapack(n, dtype):
     staged, a = ag.function(systems), random_matrix(n, dtype)
     for scale in (1, 1e-300, 1e300):
