@@ -28,7 +28,7 @@ def _deduct(row: Any, weights: Any, rows: Any, size: int) -> None:
                 rest -= weights[k] * rows[k, j]
             row[j] = rest
     else:
-        row -= fresh(weights) @ rows
+        row -= weights @ rows
 
 
 def _divide(row: Any, pivot: Any) -> None:
@@ -39,9 +39,8 @@ def _divide(row: Any, pivot: Any) -> None:
 
 
 def _swap_rows(matrix: Any, first: int, second: int) -> None:
-    kept = fresh(matrix[first])
-    matrix[first] = matrix[second]
-    matrix[second] = kept
+    for column in range(matrix.shape[1]):
+        matrix[first, column], matrix[second, column] = matrix[second, column], matrix[first, column]
 
 
 def factorise(a: Any, x: Any) -> float:
