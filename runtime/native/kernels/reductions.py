@@ -19,6 +19,8 @@ class Reducer:
         self.dtype = reduction.term.dtype
         self.seeks_index = self.name.startswith("arg")
         self.rounds = self.name == "add" and self.dtype.kind in "fc"
+        is_magnitude = self.term.name == "absolute" and self.term.operands[0].dtype.kind == "f"
+        self._seeks_magnitude = is_magnitude and self.name == "maximum"
 
     def initial(self, width: int) -> State:
         value = parts(ir.dtype_constant(self.dtype, identity(self.name, self.dtype), width))
@@ -46,7 +48,7 @@ class Reducer:
 
     def combine(self, first: State, second: State, is_in_order: bool = False) -> State:
         fn = self.fn
-        if self.name == "maximum" and self.term.name == "absolute" and self.term.operands[0].dtype.kind == "f":
+        if self._seeks_magnitude and ir.width_of(first[0].type) > 1:
             # Without their signs, floats are in the order of their bits, and NaN is last.
             bits = ir.vector(f"i{8 * self.dtype.itemsize}", ir.width_of(first[0].type))
             greater = fn.intrinsic("smax", *(fn.convert("bitcast", state[0], bits) for state in (first, second)))

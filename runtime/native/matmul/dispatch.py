@@ -19,7 +19,7 @@ from autograph.runtime.native.matmul.vectors import VectorEmitter, full_width
 _MAX_UNROLLED_COST = 96
 _MAX_PACKED_BYTES = 2 << 20  # a larger operand comes from memory whatever its layout
 _ITEM_WORK = 8  # the least that one product of a batch takes
-_WORK_WORTH_ITS_OWN_THREADS = 32 * CHUNK_WORK
+_WORK_WORTH_ITS_OWN_THREADS = 64 * CHUNK_WORK
 
 
 class _Axis(NamedTuple):

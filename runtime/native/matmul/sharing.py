@@ -13,8 +13,8 @@ from autograph.runtime.native.threads import emit_parallel, thread_count
 Kernel = Callable[[VectorEmitter, Product], None]
 Range = tuple[Index, Index]
 
-CHUNK_WORK = 8192
-"""The least `work` that is worth a chunk: about 3 microseconds."""
+CHUNK_WORK = 4096
+"""The least `work` that is worth a chunk: 1 or 2 microseconds."""
 
 CHUNKS_PER_THREAD = 2
 
