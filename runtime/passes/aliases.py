@@ -11,7 +11,7 @@ from autograph.runtime.graph.ops import OPS, Effect
 from autograph.runtime.passes.kernels import kernel_of, reads
 
 VIEWS = frozenset({"view", "part", "reshape"})
-FRESH = frozenset({"map", "empty", "fill", "iota", "gather", "compress", "reduce", "matmul", "reclaim"})
+FRESH = frozenset({"map", "empty", "fill", "iota", "gather", "compress", "reduce", "matmul", "reclaim", "roll"})
 ESCAPES = frozenset({"box", "call", "return"})
 _WRITES = frozenset(name for name, op in OPS.items() if op.effect is Effect.WRITES)
 _PURE = frozenset(name for name, op in OPS.items() if op.effect is Effect.PURE)

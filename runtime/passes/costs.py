@@ -91,7 +91,7 @@ class Costs:
         return sum(
             self._of_call(term.name, term.operands[-1].value or term.operands[-1]) if term.op == "map" else 8
             for term in terms
-            if term.operands
+            if term.operands and not term.is_stepwise and (term.op != "read" or term.is_gathered)
         )
 
     def per_point(self, kernel: Kernel) -> float:

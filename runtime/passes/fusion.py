@@ -6,6 +6,7 @@ term over views of its operands. It goes to memory only if recomputing costs mor
 
 import math
 from collections.abc import Sequence
+from functools import partial, reduce
 
 from autograph.runtime.graph import affine
 from autograph.runtime.graph.builder import as_value, scalar
@@ -18,16 +19,26 @@ from autograph.runtime.passes.editor import Editor
 from autograph.runtime.passes.kernels import Kernel, Reduction, Term, Terms, Write, reads, walk
 from autograph.runtime.passes.scheduling import Scheduler
 from autograph.runtime.passes.uses import Uses
-from autograph.runtime.passes.views import Move, is_broadcast, offsets_and_moves, plain, view_node
+from autograph.runtime.passes.views import Move, is_broadcast, is_constant, offsets_and_moves, plain, view_node
 
 _MOST_TERMS = 150
 _RECOMPUTED_CYCLES = 8  # about what it costs to write a vector to memory and read it back
 _BROADCAST_CYCLES = 1
 _MOST_BYTES = float(2**38)  # of an array that is never made; past this, NumPy would have found no memory
+_PLACED = ("index", "step")  # the terms that depend on where a point is
 _ZERO, _ONE = as_value(0), as_value(1)
 
 # The first operand of each operation that a term can stand for
-_FIRST_ELEMENTWISE = {"map": 0, "reduce": 0, "compress": 0, "gather": 1, "assign": 1, "scatter": 1, "place": 2}
+_FIRST_ELEMENTWISE = {
+    "map": 0,
+    "reduce": 0,
+    "compress": 0,
+    "roll": 0,
+    "gather": 1,
+    "assign": 1,
+    "scatter": 1,
+    "place": 2,
+}
 
 
 class Fusion(Editor):
@@ -56,6 +67,8 @@ class Fusion(Editor):
         elif node.op in ("map", "fill", "iota", "gather") and makes_array:
             self.measure(node)
             self._define(node, self._produce(node))
+        elif node.op == "roll":
+            self._define(node, self._rolled(*node.inputs, node.attrs["axis"]))
         elif node.op in ("reduce", "compress", "assign", "scatter", "place"):
             getattr(self, f"_{node.op}")(node, *node.inputs)
         elif node.op == "matmul" and self._is_fusible_product(node):
@@ -85,12 +98,12 @@ class Fusion(Editor):
         b, terms = self.builder, self._terms
 
         def index(axis: int) -> Term:
-            position = terms.scalar(offsets[axis])
+            addends = [] if is_constant(offsets[axis], 0) else [terms.scalar(offsets[axis])]
             for new_axis, move in enumerate(moves):
                 if axis in move.along:
                     travelled = terms.map("multiply", INT.dtype, terms.index(new_axis), terms.scalar(move.step))
-                    position = terms.map("add", INT.dtype, position, travelled)
-            return position
+                    addends.append(terms.index(new_axis) if is_constant(move.step, 1) else travelled)
+            return reduce(partial(terms.map, "add", INT.dtype), addends or [terms.scalar(_ZERO)])
 
         return terms.with_arrays(term, lambda array: plain(b, b.view(array, offsets, moves)), index)
 
@@ -108,6 +121,19 @@ class Fusion(Editor):
         if node.op == "gather":
             return self._terms.read(*self._indexed(self._in_memory(node.inputs[0]), node.inputs[1:]))
         return self._terms.index(0) if node.op == "iota" else self._terms.scalar(node.inputs[0])
+
+    def _rolled(self, array: Value, shift: Value, axis: int) -> Term:
+        b, terms, term = self.builder, self._terms, self._term(array)
+        if any(each.is_gathered or (each.op in _PLACED and each.axis == axis) for each in walk([term])):
+            term = terms.read(self._in_memory(array))
+        places = b.map("subtract", b.dims(array)[axis], shift), b.map("negative", shift)
+
+        def moved(read: Term) -> Term:
+            distances = (b.map("multiply", b.emit("stride", read.source, axis=axis), each) for each in places)
+            step = terms.step(terms.index(axis), *map(terms.scalar, (shift, *distances)))
+            return terms.read(read.source, reduce(partial(terms.map, "add", INT.dtype), (*read.operands, step)))
+
+        return terms.replaced(term, {read: moved(read) for read in reads([term])})
 
     def _indexed(self, array: Value, indices: Sequence[Value]) -> tuple[Value, Term]:
         """A view with the shape of `array[indices]`, and how many bytes past each of its elements the real one lies."""
@@ -185,7 +211,7 @@ class Fusion(Editor):
         else:
             term = self._term(source)
             if any(
-                each.op == "index" or (each.op == "read" and not self._density.is_whole(each.source))
+                each.op in _PLACED or (each.op == "read" and not self._density.is_whole(each.source))
                 for each in walk([term])
             ):
                 term = self._terms.read(self._in_memory(source))

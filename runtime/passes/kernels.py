@@ -4,6 +4,7 @@ kernel(*values; kernel)  runs a `Kernel`; its outputs are the results of its sca
 reclaim(array)           a fresh array with the same elements, which may take the memory of `array`: that is dead
 pack(array; side, other) the left (0) or right (1) operand of a `matmul` with an array of shape `other`, perhaps
                          rearranged for that product and good for nothing else
+roll(array, shift; axis) as `np.roll`, where the shift is from 0 to the axis's size; fusion leaves none
 """
 
 import math
@@ -16,7 +17,7 @@ import numpy as np
 from autograph.runtime.errors import Location
 from autograph.runtime.graph.builder import identity_of
 from autograph.runtime.graph.ir import Node, Value
-from autograph.runtime.graph.types import INT, DType
+from autograph.runtime.graph.types import BOOL, INT, DType
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -27,6 +28,7 @@ class Term:
     read    the element of the array `value`; an operand moves its address by that many bytes, and a second is a
             mask, outside which the address may be invalid
     index   the point's position along `axis`
+    step    the second operand where the position along `axis` is below the first, else the third; all are scalars
     rank    at how many earlier points, in C order, the operand was true
     map     the elementwise function `name` of the operands
     """
@@ -42,6 +44,17 @@ class Term:
     def source(self) -> Value:
         assert self.value is not None
         return self.value
+
+    @property
+    def is_stepwise(self) -> bool:
+        """Whether it is a sum of steps, which is one number for a whole vector that crosses none of them."""
+        if self.name == "add" and self.operands[1].op == "step":
+            return self.operands[0].is_stepwise
+        return self.op == "step"
+
+    @property
+    def is_gathered(self) -> bool:
+        return self.op == "read" and not all(each.is_stepwise for each in self.operands)
 
 
 def walk(roots: Iterable[Term], is_leaf: Callable[[Term], bool] | None = None) -> list[Term]:
@@ -79,6 +92,11 @@ class Terms:
     def index(self, axis: int) -> Term:
         return self._shared(Term("index", INT.dtype, axis=axis))
 
+    def step(self, position: Term, edge: Term, before: Term, after: Term) -> Term:
+        if position.op == "index":
+            return self._shared(Term("step", INT.dtype, (edge, before, after), axis=position.axis))
+        return self.map("where", INT.dtype, self.map("less", BOOL.dtype, position, edge), before, after)
+
     def rank(self, mask: Term) -> Term:
         return self._shared(Term("rank", INT.dtype, (mask,)))
 
@@ -101,6 +119,8 @@ class Terms:
         for term in walk([root]):
             if term.op == "index":
                 new[term] = index(term.axis)
+            elif term.op == "step":
+                new[term] = self.step(index(term.axis), *term.operands)
             else:
                 value = array(term.source) if term.op == "read" else term.value
                 new[term] = self._shared(

@@ -22,6 +22,7 @@ from autograph.runtime.passes.receivers import bypass_receivers
 from autograph.runtime.passes.recurrences import carry_stored_elements
 from autograph.runtime.passes.remainders import simplify_remainders
 from autograph.runtime.passes.reuse import Reuse
+from autograph.runtime.passes.rolls import find_rolls
 from autograph.runtime.passes.rows import Rows, is_large
 from autograph.runtime.passes.scalar_loops import vectorise_scalar_loops
 from autograph.runtime.passes.selects import select_short_branches
@@ -64,6 +65,7 @@ def optimise(graph: Graph, costs: Costs) -> None:
     sink_departures(graph)
     transpose_steady_matrices(graph)
     simplify_remainders(graph)
+    find_rolls(graph, costs)
     terms = Terms()
     Fusion(graph, costs, terms).run()
     remove_dead_stores(graph)

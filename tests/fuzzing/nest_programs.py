@@ -163,7 +163,7 @@ class Generator(programs.Generator):
         )
 
     def short_rows(self):
-        """Array expressions on a few columns."""
+        """Array expressions on a few columns, perhaps rolled."""
         columns, dtype = self.random.randint(2, 8), self.random.choice(["float64", "int16", "float32", "complex128"])
         operands = (
             "rows",
@@ -175,6 +175,7 @@ class Generator(programs.Generator):
             "k[:, None]",
             "np.arange(w)",
         )
+        operands += ("np.roll(rows, n, 0)", "np.roll(rows - 1, (1, -1), (0, 1))[::-1]", "np.roll(k, 2)[:, None]")
         left, right = self.random.choices(operands, k=2)
         value = f"np.where(rows.real > 1, {left}, rows {self.random.choice('+-')} {right})"
         reduction = self.random.choice(["sum", "max", "argmin", "any"])

@@ -31,6 +31,8 @@ class Axis:
     is_reduced: bool = False
     moves: set[Term] = field(default_factory=set)
     """The terms that vary along it."""
+    edges: list[Value] = field(default_factory=list)
+    """The places along it that a vector must not cross."""
 
     @property
     def typical_size(self) -> int:
@@ -56,13 +58,14 @@ class Nest:
         self.cycles = costs.arithmetic(self.terms) + len(self._accessed)
         """For one vector."""
         self.is_heavy = self.cycles >= _HEAVY_CYCLES
-        self.lanes = self._lanes(self.terms)
+        steps = {operand for term in self.terms if term.op == "step" for operand in term.operands}
+        self.lanes = self._lanes([term for term in self.terms if not (term.is_stepwise or term in steps)])
         axes = self._merged(e)
         self.vector, self.columns = min(self._choices(axes), key=lambda choice: self._cost(*choice, axes))
         """The axis of the lanes, and perhaps a short one that is written out within each trip, and is in no loop."""
         self.has_many_results = not all(axis.is_reduced for axis in axes)
         axes = [axis for axis in axes if axis is not self.columns]
-        self.lanes = self._lanes([term for term in self.terms if term in self.vector.moves])
+        self.lanes = self._lanes([term for term in self.terms if term in self.vector.moves and not term.is_stepwise])
         if not kernel.is_ordered:
             axes.sort(key=lambda axis: (axis is self.vector, -self._reach(axis)))
         self.kept = [axis for axis in axes if not axis.is_reduced]
@@ -87,7 +90,7 @@ class Nest:
 
     def _merged(self, e: IndexEmitter) -> list[Axis]:
         kernel, arrays = self.kernel, self.operands.arrays
-        indexed = {term.axis for term in self.terms if term.op == "index"}
+        indexed = {term.axis for term in self.terms if term.op in ("index", "step")}
         if any(reduction.name.startswith("arg") for reduction in kernel.reductions):
             indexed.update(kernel.reduced_axes)
         every = range(len(self.operands.sizes))
@@ -115,10 +118,12 @@ class Nest:
         axes = axes or [Axis(1, dict.fromkeys([*arrays, *indexed], 0))]
         for axis in axes:
             for term in self.terms:
-                key = term.source if term.op == "read" else term.axis if term.op == "index" else None
+                key = term.source if term.op == "read" else term.axis if term.op in ("index", "step") else None
                 is_moved = term.op == "rank" or (key is not None and axis.strides[key] != 0)
                 if is_moved or not axis.moves.isdisjoint(term.operands):
                     axis.moves.add(term)
+                if is_moved and term.op == "step" and term.operands[0].source not in axis.edges:
+                    axis.edges.append(term.operands[0].source)
         return axes
 
     def _reach(self, axis: Axis) -> int:
@@ -128,7 +133,7 @@ class Nest:
     def _is_scattered(self, access: Term, axis: Axis, trusts_unknown: bool) -> bool:
         """A stride that is known only at run time is tested then."""
         stride = axis.strides[access.source]
-        if not axis.moves.isdisjoint(access.operands):
+        if access.is_gathered and not axis.moves.isdisjoint(access.operands):
             return True
         return abs(stride) not in (0, access.dtype.itemsize) if isinstance(stride, int) else not trusts_unknown
 
@@ -158,7 +163,7 @@ class Nest:
                 )
             elif not isinstance(stride, int):
                 cycles += 1
-        cost = cycles * ceil_div(axis.typical_size, self.lanes) / max(axis.typical_size, 1)
+        cost = cycles * (ceil_div(axis.typical_size, self.lanes) + len(axis.edges)) / max(axis.typical_size, 1)
         if axis.is_reduced:
             cost += _FOLDING_CYCLES / max(1, math.prod(each.typical_size for each in axes if each.is_reduced))
         return cost
@@ -171,6 +176,8 @@ class Nest:
         if self.columns:
             return self.lanes
         if self.is_scattered:
+            if self.vector.edges:
+                return 1  # or the shares of the threads would decide which points are left over from the vectors
             if self._costs.arithmetic(term for term in self.terms if term.op == "map") >= 8:
                 return min(self.lanes, 8)
             return 4 if self.reduced else 1

@@ -80,4 +80,4 @@ class Evaluator(ABC):
 
     @abstractmethod
     def leaf(self, term: Term) -> Element:
-        """A term that depends on the point: `read`, `index` or `rank`."""
+        """A term that depends on the point: `read`, `index`, `step` or `rank`."""

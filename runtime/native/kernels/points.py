@@ -90,8 +90,11 @@ class Points(Evaluator):
         e, fn, width = self._e, self.fn, self._lanes.width
         if term.op == "rank":
             return fn.load(I64, self._ranks[term])
-        if term.op == "index":
+        if term.op in ("index", "step"):
             first = as_value(next((at for axis, at in self._index.items() if axis.strides[term.axis]), 0))
+            if term.op == "step":
+                edge, before, after = map(self._one, term.operands)
+                return fn.select(fn.icmp("slt", first, edge), before, after)
             if width == 1 or not self._nest.vector.strides[term.axis]:
                 return first
             return fn.add(fn.splat(first, width), ir.constant_vector(I64, range(width)))

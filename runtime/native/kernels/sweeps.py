@@ -92,7 +92,7 @@ class Sweep:
     def _widths(self) -> tuple[int, int]:
         """Of the loop over whole vectors and of the one that finishes it; 0 for a loop that is not needed."""
         nest, (start, stop) = self._nest, self._ranges[self._nest.vector]
-        count = stop - start if isinstance(start, int) and isinstance(stop, int) else None
+        count = stop - start if isinstance(start, int) and isinstance(stop, int) and not nest.vector.edges else None
         rest = None if count is None else count % nest.width
         whole = 0 if count is not None and 0 < count < nest.width else nest.width
         if rest == 0 or nest.width == 1:
@@ -114,7 +114,24 @@ class Sweep:
         return Lanes(width, fn.icmp("slt", ir.constant_vector(ir.I32, range(width)), fn.splat(count, width)))
 
     def _across(self, body: Callable[[Index, Lanes], None], totals: Sequence[_Totals] = ()) -> None:
-        e, (start, stop) = self._e, self._ranges[self._nest.vector]
+        e, fn, nest, (start, stop) = self._e, self._fn, self._nest, self._ranges[self._nest.vector]
+
+        def between_edges(_: Index, begins: list[Value]) -> list[Value]:
+            end = as_value(stop)
+            for edge in (parts(nest.operands.scalars[each])[0] for each in nest.vector.edges):
+                end = fn.select(fn.icmp("slt", begins[0], edge), fn.intrinsic("smin", end, edge), end)
+            self._stretch(begins[0], end, body, totals)
+            return [end]
+
+        if nest.vector.edges:
+            e.fold(0, len(nest.vector.edges) + 1, 1, [as_value(start)], between_edges)
+        else:
+            self._stretch(start, stop, body, totals)
+
+    def _stretch(
+        self, start: Index, stop: Index, body: Callable[[Index, Lanes], None], totals: Sequence[_Totals]
+    ) -> None:
+        e = self._e
 
         def in_vectors() -> None:
             split = start
