@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 from autograph.runtime.graph.ir import Value as GraphValue
 from autograph.runtime.native.arrays import product
@@ -20,26 +20,36 @@ from autograph.runtime.passes.costs import Costs
 from autograph.runtime.passes.kernels import Kernel
 
 _CHUNK_CYCLES = 4000  # well above what it costs to hand a chunk to another core
+_PACED_CHUNK_CYCLES = 1500  # where a trial shows whether sharing pays
 _CHUNKS_PER_THREAD = 4
 _MOST_PARTIALS = 64  # whatever the number of threads, so that a sum does not depend on it
 _SCALE = 64  # cycles for each point are a fraction
 
 
+class Caller(NamedTuple):
+    """What a kernel must know to use other threads."""
+
+    announce: Callable[[Index, int], None]
+    """Is first called with the cycles, and their bound."""
+    is_paced: bool
+
+
 def emit_loops(
-    fn: Function, kernel: Kernel, operands: Operands, costs: Costs, announce: Callable[[Index, int], None] | None
+    fn: Function, kernel: Kernel, operands: Operands, costs: Costs, caller: Caller | None
 ) -> dict[GraphValue, Element]:
     e = IndexEmitter(fn)
     nest = Nest(e, kernel, operands, costs)
     rate = math.ceil(_SCALE * nest.cycles / (2 if nest.is_scattered or kernel.is_ordered else nest.lanes))
     cycles = e.div(e.mul(product(e, operands.sizes), rate), _SCALE)
     most_cycles = cycles if isinstance(cycles, int) else kernel.most_points * rate // _SCALE
-    if announce:
-        announce(cycles, most_cycles)
-    is_serial = not announce or kernel.is_ordered or (not nest.kept and (nest.has_many_results or is_search(kernel)))
-    if is_serial or most_cycles < 2 * _CHUNK_CYCLES or (nest.kept and thread_count() == 1):
+    if caller:
+        caller.announce(cycles, most_cycles)
+    chunk_cycles = _PACED_CHUNK_CYCLES if caller and caller.is_paced else _CHUNK_CYCLES
+    is_serial = not caller or kernel.is_ordered or (not nest.kept and (nest.has_many_results or is_search(kernel)))
+    if is_serial or most_cycles < 2 * chunk_cycles or (nest.kept and thread_count() == 1):
         states = Sweep(e, nest, {}).run()
     else:
-        states = _shared(e, nest, costs, cycles)
+        states = _shared(e, nest, costs, e.div(cycles, chunk_cycles))
     results = {}
     for reduction, state in zip(kernel.reductions, states, strict=False):
         result = Reducer(fn, reduction).result(state)
@@ -58,12 +68,11 @@ def _divided_axis(nest: Nest) -> tuple[Axis, int]:
     return axis, grains[axis]
 
 
-def _shared(e: IndexEmitter, nest: Nest, costs: Costs, cycles: Index) -> list[State]:
+def _shared(e: IndexEmitter, nest: Nest, costs: Costs, worth: Index) -> list[State]:
     fn, kernel = e.fn, nest.kernel
     axis, grain = _divided_axis(nest)
     most = _CHUNKS_PER_THREAD * thread_count() if nest.kept else _MOST_PARTIALS
     pieces = e.ceil_div(axis.size, grain)
-    worth = e.div(cycles, _CHUNK_CYCLES)
     if isinstance(worth, int):
         worth = next_power_of_two(worth + 1) // 2  # so that the threads get equal shares
     count = e.max(e.min(e.min(worth, pieces), most), 1)

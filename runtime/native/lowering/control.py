@@ -15,8 +15,12 @@ from autograph.runtime.native.lowering.passing import flattened, receive, regist
 from autograph.runtime.native.lowering.reshaping import watched
 from autograph.runtime.native.lowering.unit import Site
 from autograph.runtime.native.support import calls, cpython
+from autograph.runtime.native.threads import Pacer, uses_threads
+from autograph.runtime.passes.costs import Costs, most_trips
 
 RESULT_BYTES = 8  # for each register of a callee's results
+_LEAST_PACED_TRIPS = 8
+_MOST_PACED_CYCLES = 1 << 21  # of a trip; in a longer one, the inner loops are paced
 
 
 @dataclass
@@ -38,6 +42,10 @@ class Target:
             return None
         frame.may_lack_gil = self.may_lack_gil
         return frame.fn.merge(self.label, self.edges)
+
+
+def _is_worth_pacing(loop: Node, costs: Costs) -> bool:
+    return most_trips(loop) >= _LEAST_PACED_TRIPS and costs.of_block(loop.blocks[0]) <= _MOST_PACED_CYCLES
 
 
 class Control:
@@ -164,9 +172,16 @@ class Control:
                 group.begin_trip(first[0], phis[0], stop)
                 self._groups.update(dict.fromkeys(loop.attrs["lookahead"].results, group))
 
+        outer_pacer = frame.pacer
+        if frame.shares_gil and not outer_pacer and _is_worth_pacing(loop, frame.unit.costs):
+            frame.pacer = Pacer(fn)
         self.block(body, start)
         frame.loop_depth -= 1
-        return label, phis, again.arrive(self.frame)
+        following = again.arrive(frame)
+        if frame.pacer and not outer_pacer and following is not None and uses_threads(fn.module):
+            frame.pacer.end_trip()
+        frame.pacer = outer_pacer
+        return label, phis, following
 
     def _while(self, node: Node) -> None:
         first = self._enter(node)

@@ -25,6 +25,7 @@ from autograph.runtime.native.matmul.indices import IndexEmitter, as_value
 from autograph.runtime.native.matmul.operands import Index
 from autograph.runtime.native.support import blocks, calls, cpython
 from autograph.runtime.native.support.ndarrays import IS_READ_ONLY
+from autograph.runtime.native.threads import Pacer, decline_help
 from autograph.runtime.passes.aliases import VIEWS
 from autograph.runtime.passes.density import Density
 from autograph.runtime.passes.uses import Uses
@@ -35,6 +36,8 @@ BORROWS = frozenset({"item", "lookup", "type"})
 _DISTURBS = frozenset("host call poll kernel matmul attribute for while".split())
 _STACK_BYTES = {True: 24 << 10, False: 1 << 10}  # for the arrays of the entry, and of a function that may recurse
 _LONG_CYCLES = 1 << 19
+_FEW_CYCLES = 1 << 9  # such work is never shared among threads
+_SURELY_SHARED_CYCLES = 1 << 17
 
 
 class Analyses:
@@ -105,6 +108,7 @@ class Frame:
         self.landing = Landing(fn.fresh("failed"))
         self.details = details or fn.alloca(I8, analyses.detail_bytes, align=8)
         self.fuel = fn.alloca(I64)
+        self.pacer: Pacer | None = None
         self.arguments: Sequence[GraphValue] = ()
         """The objects that Python keeps alive for the whole call."""
         self._scratch: dict[int, Value] = {}
@@ -242,6 +246,10 @@ class Frame:
     def announce(self, cycles: Index, most_cycles: int) -> None:
         """Before work that touches no object. Polls have counted it already if its size is known."""
         fn = self.fn
+        if self.shares_gil and most_cycles >= _FEW_CYCLES:
+            is_middling = self.pacer is not None and self.e.at_most(cycles, _SURELY_SHARED_CYCLES)
+            is_alone = self.e.all(is_middling, self.pacer.is_alone()) if self.pacer and is_middling else False
+            decline_help(fn, is_alone if isinstance(is_alone, Value) else ir.constant(I1, False))
         if most_cycles < _LONG_CYCLES // 32:
             return
         if isinstance(cycles, Value):

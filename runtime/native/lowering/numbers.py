@@ -13,7 +13,7 @@ from autograph.runtime.graph.types import MAX_SIZE, ArrayType
 from autograph.runtime.native import ir
 from autograph.runtime.native.arrays import Array, constants, dense_strides, product
 from autograph.runtime.native.ir import I1, I64, Function, Value
-from autograph.runtime.native.kernels import Operands, access, emit_kernel
+from autograph.runtime.native.kernels import Caller, Operands, access, emit_kernel
 from autograph.runtime.native.kernels.operands import apply
 from autograph.runtime.native.lowering import storage
 from autograph.runtime.native.lowering.frame import Frame
@@ -227,12 +227,12 @@ def _kernel(frame: Frame, node: Node) -> None:
         {value: frame.array(value) for value in node.inputs if value.is_array},
         {value: frame.element(value) for value in node.inputs if not value.is_array},
     )
-    announce = frame.announce if frame.shares_gil else None
-    if not announce and has_open_size(node):  # a worker must still pause in time for signals
+    caller = Caller(frame.announce, is_paced=frame.pacer is not None) if frame.shares_gil else None
+    if not caller and has_open_size(node):  # a worker must still pause in time for signals
         frame.announce(product(frame.e, [*operands.sizes, math.ceil(frame.unit.costs.per_point(kernel))]), MAX_SIZE)
 
     def emit() -> None:
-        frame.values.update(emit_kernel(frame.fn, kernel, operands, frame.unit.costs, announce))
+        frame.values.update(emit_kernel(frame.fn, kernel, operands, frame.unit.costs, caller))
 
     owners = [frame.array(array).owner for array in frame.analyses.zero_fills.get(node, ())]
     are_blank = [cpython.field(frame.fn, owner, blocks.IS_BLANK, I1) for owner in owners]

@@ -20,6 +20,7 @@ runs `body` once for each `chunk` in `range(count)`, and goes on when all have f
 """
 
 from autograph.runtime.native.threads.outline import emit_parallel
-from autograph.runtime.native.threads.pool import emit_parallel_for, thread_count
+from autograph.runtime.native.threads.pacing import Pacer
+from autograph.runtime.native.threads.pool import decline_help, emit_parallel_for, thread_count, uses_threads
 
-__all__ = ["emit_parallel", "emit_parallel_for", "thread_count"]
+__all__ = ["Pacer", "decline_help", "emit_parallel", "emit_parallel_for", "thread_count", "uses_threads"]

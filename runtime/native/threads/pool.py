@@ -14,6 +14,7 @@ from functools import cache
 from autograph.runtime.native import engine
 from autograph.runtime.native.ir import I1, I32, I64, NULL, PTR, VOID, Function, Library, Module, Value, constant
 from autograph.runtime.native.target import host
+from autograph.runtime.native.threads.pacing import define_trial
 
 _MAX_THREADS = 256
 _MAX_CHUNKS = 2**31  # both ends of a range share one word
@@ -56,7 +57,22 @@ def emit_parallel_for(fn: Function, task: Value, context: Value, count: Value | 
         _run_alone(fn, task, context, count)
     else:
         fn.module.require(_LIBRARY)
-        fn.call(_PARALLEL_FOR, VOID, [task, context, count if isinstance(count, Value) else constant(I64, count)])
+        chunks = count if isinstance(count, Value) else constant(I64, count)
+        fn.call(_PARALLEL_FOR, VOID, [task, context, chunks, fn.load(I64, _declines_help(fn))])
+
+
+def uses_threads(module: Module) -> bool:
+    return _LIBRARY in module.libraries
+
+
+def decline_help(fn: Function, declines: Value) -> None:
+    """Whether the next jobs of this module run on their caller alone. It outlasts calls of shared helpers."""
+    if thread_count() > 1:
+        fn.store(fn.convert("zext", declines, I64), _declines_help(fn))
+
+
+def _declines_help(fn: Function) -> Value:
+    return fn.module.variable("declines_help", I64, align=_CELL)
 
 
 def _run_alone(fn: Function, task: Value, context: Value, count: Value | int) -> None:
@@ -65,7 +81,8 @@ def _run_alone(fn: Function, task: Value, context: Value, count: Value | int) ->
 
 
 def _build(module: Module) -> None:
-    _define_parallel_for(module.function(_PARALLEL_FOR, VOID, [PTR, PTR, I64]))
+    _define_parallel_for(module.function(_PARALLEL_FOR, VOID, [PTR, PTR, I64, I64]))
+    define_trial(module)
     reset = module.function(_RESET, VOID, [])
     reset.call("memset", PTR, [_state(reset, 0), constant(I32, 0), constant(I64, _state_bytes())])
     reset.ret()
@@ -78,10 +95,10 @@ _LIBRARY = Library("threads", _build)
 
 
 def _define_parallel_for(fn: Function) -> None:
-    task, context, count = fn.parameters
+    task, context, count, declines_help = fn.parameters
     busy, unfinished = _state(fn, _BUSY), _state(fn, _UNFINISHED)
     alone, try_pool, share = fn.fresh("alone"), fn.fresh("try"), fn.fresh("share")
-    fn.branch(fn.icmp("ult", fn.sub(count, 2), _MAX_CHUNKS), try_pool, alone)
+    fn.branch(fn.and_(fn.icmp("ult", fn.sub(count, 2), _MAX_CHUNKS), fn.icmp("eq", declines_help, 0)), try_pool, alone)
     fn.start(try_pool)
     fn.branch(_compare_and_swap(fn, busy, constant(I64, 0), constant(I64, 1)), share, alone)
 
