@@ -68,7 +68,7 @@ class Fusion(Editor):
             self.measure(node)
             self._define(node, self._produce(node))
         elif node.op == "roll":
-            self._define(node, self._rolled(*node.inputs, node.attrs["axis"]))
+            self._define(node, self._rolled(node.attrs["axis"], *node.inputs))
         elif node.op in ("reduce", "compress", "assign", "scatter", "place"):
             getattr(self, f"_{node.op}")(node, *node.inputs)
         elif node.op == "matmul" and self._is_fusible_product(node):
@@ -122,7 +122,7 @@ class Fusion(Editor):
             return self._terms.read(*self._indexed(self._in_memory(node.inputs[0]), node.inputs[1:]))
         return self._terms.index(0) if node.op == "iota" else self._terms.scalar(node.inputs[0])
 
-    def _rolled(self, array: Value, shift: Value, axis: int) -> Term:
+    def _rolled(self, axis: int, array: Value, shift: Value) -> Term:
         b, terms, term = self.builder, self._terms, self._term(array)
         if any(each.is_gathered or (each.op in _PLACED and each.axis == axis) for each in walk([term])):
             term = terms.read(self._in_memory(array))

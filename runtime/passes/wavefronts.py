@@ -35,7 +35,7 @@ class _Table:
     corner: tuple[int, ...]
     """The index of the first cell that is written."""
     shape: tuple[int, ...]
-    neighbours: dict[Node, tuple[int, ...]]
+    neighbours: dict[Node, tuple[int, int]]
     """For each load from the table, how many rows and columns it looks back."""
 
     @property

@@ -61,7 +61,7 @@ class Nest:
         steps = {operand for term in self.terms if term.op == "step" for operand in term.operands}
         self.lanes = self._lanes([term for term in self.terms if not (term.is_stepwise or term in steps)])
         axes = self._merged(e)
-        self.vector, self.columns = min(self._choices(axes), key=lambda choice: self._cost(*choice, axes))
+        self.vector, self.columns = min(self._choices(axes), key=lambda choice: self._cost(axes, *choice))
         """The axis of the lanes, and perhaps a short one that is written out within each trip, and is in no loop."""
         self.has_many_results = not all(axis.is_reduced for axis in axes)
         axes = [axis for axis in axes if axis is not self.columns]
@@ -149,7 +149,7 @@ class Nest:
                 if is_short and all(not t.operands and is_interleaved(t.source, axis, columns) for t in scattered):
                     yield axis, columns
 
-    def _cost(self, axis: Axis, columns: Axis | None, axes: list[Axis]) -> float:
+    def _cost(self, axes: list[Axis], axis: Axis, columns: Axis | None) -> float:
         """Cycles for each point, were this the axis of the lanes."""
         cycles: float = self.cycles
         for access in self._accessed:
