@@ -152,3 +152,14 @@ def test_the_greatest_magnitude(extreme, length):
     x = np.zeros(length)
     x[length // 2] = extreme
     assert_agree(lambda b, x: [b.emit("reduce", b.map("absolute", x), name="maximum", axes=(0,))], x)
+
+
+@pytest.mark.parametrize("dtype", ["?", "i2", "f4", "c16"])
+@pytest.mark.parametrize("spacing", [2, 3, 4])
+def test_spaced_elements_leave_their_gaps_alone(spacing, dtype):
+    def body(b, x, y):
+        some, others = (b.view(each, [0], [((0,), 204, spacing)]) for each in (x, y))
+        b.emit("assign", others, b.map("add", some, others))
+        return [y, b.emit("reduce", others, name="argmax", axes=(0,))]
+
+    assert_agree(body, *(RNG.integers(0, 3, 203 * spacing + 1).astype(dtype) for _ in range(2)))

@@ -1,9 +1,10 @@
-"""Moves short rows, such as points in space, between memory and one vector for each of their columns."""
+"""Moves elements that lie a few apart, such as the coordinates of points, between memory and vectors."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from autograph.runtime.graph.ir import Value as GraphValue
+from autograph.runtime.graph.types import DType
 from autograph.runtime.native import ir
 from autograph.runtime.native.elementwise import Element
 from autograph.runtime.native.ir import Function, Value
@@ -75,3 +76,28 @@ class ShortRows:
             parts = [_woven(self._fn, list(part)) for part in zip(*map(access.parts, columns), strict=True)]
             for (at, mask), *vector in zip(self._runs(array, first_row), *parts, strict=True):
                 access.store_run(self._fn, access.joined(vector), at, array.dtype, mask)
+
+
+def _spaced_runs(fn: Function, first: Value, dtype: DType, spacing: int, mask: Value) -> Iterator[tuple[Value, Value]]:
+    """The vectors in which every so many elements lie, with masks that leave the others alone."""
+    width = ir.width_of(mask.type)
+    for start in range(0, spacing * (width - 1) + 1, width):
+        lanes = [width if place % spacing else place // spacing for place in range(start, start + width)]
+        yield fn.offset(first, start * dtype.itemsize), fn.shuffle(mask, ir.constant(mask.type, False), lanes)
+
+
+def load_spaced(fn: Function, first: Value, dtype: DType, spacing: int, mask: Value) -> Element:
+    width, runs = ir.width_of(mask.type), _spaced_runs(fn, first, dtype, spacing, mask)
+    vectors = [access.parts(access.load_run(fn, at, dtype, width, chosen)) for at, chosen in runs]
+    return access.joined(
+        [_gathered(fn, part, range(0, spacing * width, spacing)) for part in zip(*vectors, strict=True)]
+    )
+
+
+def store_spaced(fn: Function, element: Element, first: Value, dtype: DType, spacing: int, mask: Value) -> None:
+    width = ir.width_of(mask.type)
+    for number, (at, chosen) in enumerate(_spaced_runs(fn, first, dtype, spacing, mask)):
+        lanes = [(number * width + lane) // spacing for lane in range(width)]
+        access.store_run(
+            fn, access.joined([fn.shuffle(part, None, lanes) for part in access.parts(element)]), at, dtype, chosen
+        )

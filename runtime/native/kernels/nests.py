@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from autograph.runtime.graph.ir import Value
+from autograph.runtime.graph.types import DType
 from autograph.runtime.native.kernels.access import part_count
 from autograph.runtime.native.kernels.interleaving import shuffles
 from autograph.runtime.native.kernels.operands import Operands
@@ -19,6 +20,7 @@ _HEAVY_CYCLES = 24
 _FOLDING_CYCLES = 12  # to reduce the lanes of a vector to one
 _CHAINS = 8  # independent totals that hide the latency of an addition
 _FAR = 1 << 40
+_WIDEST_SPACING = 4
 _MOST_COLUMNS = 8
 _MOST_WRITTEN_OUT_CYCLES = 300  # for the sake of compile time
 
@@ -43,6 +45,12 @@ def is_interleaved(array: Value, rows: Axis, columns: Axis) -> bool:
     """Whether the array's rows lie end to end."""
     size = array.dtype.itemsize
     return columns.strides[array] == size and rows.strides[array] == size * columns.typical_size
+
+
+def spacing_of(stride: Index, dtype: DType) -> int:
+    """The stride in elements, if that is small enough to be worth loading the gaps; else 0."""
+    spacings = range(2, _WIDEST_SPACING + 1) if host().has_avx512 else ()
+    return next((spacing for spacing in spacings if stride == spacing * dtype.itemsize), 0)
 
 
 class Nest:
@@ -135,7 +143,9 @@ class Nest:
         stride = axis.strides[access.source]
         if access.is_gathered and not axis.moves.isdisjoint(access.operands):
             return True
-        return abs(stride) not in (0, access.dtype.itemsize) if isinstance(stride, int) else not trusts_unknown
+        if not isinstance(stride, int):
+            return not trusts_unknown
+        return abs(stride) not in (0, access.dtype.itemsize) and not spacing_of(stride, access.dtype)
 
     def _choices(self, axes: list[Axis]) -> Iterator[tuple[Axis, Axis | None]]:
         if self.kernel.is_ordered:
@@ -143,7 +153,11 @@ class Nest:
             return
         for axis in reversed(axes):
             yield axis, None
-            scattered = [access for access in self._accessed if self._is_scattered(access, axis, False)]
+            scattered = [
+                access
+                for access in self._accessed
+                if self._is_scattered(access, axis, False) or spacing_of(axis.strides[access.source], access.dtype)
+            ]
             for columns in axes if scattered and self.lanes > 1 else ():
                 is_short = columns.typical_size <= min(_MOST_COLUMNS, _MOST_WRITTEN_OUT_CYCLES // self.cycles)
                 if is_short and all(not t.operands and is_interleaved(t.source, axis, columns) for t in scattered):
@@ -163,6 +177,8 @@ class Nest:
                 )
             elif not isinstance(stride, int):
                 cycles += 1
+            else:
+                cycles += 2 * spacing_of(stride, access.dtype)
         cost = cycles * (ceil_div(axis.typical_size, self.lanes) + len(axis.edges)) / max(axis.typical_size, 1)
         if axis.is_reduced:
             cost += _FOLDING_CYCLES / max(1, math.prod(each.typical_size for each in axes if each.is_reduced))

@@ -7,8 +7,8 @@ from autograph.runtime.native import ir
 from autograph.runtime.native.elementwise import Element
 from autograph.runtime.native.ir import I8, I64, Value
 from autograph.runtime.native.kernels import access
-from autograph.runtime.native.kernels.interleaving import ShortRows
-from autograph.runtime.native.kernels.nests import Axis, Nest, is_interleaved
+from autograph.runtime.native.kernels.interleaving import ShortRows, load_spaced, store_spaced
+from autograph.runtime.native.kernels.nests import Axis, Nest, is_interleaved, spacing_of
 from autograph.runtime.native.kernels.operands import Evaluator, apply
 from autograph.runtime.native.matmul.indices import IndexEmitter, as_value
 from autograph.runtime.native.matmul.operands import Index
@@ -69,6 +69,9 @@ class Points(Evaluator):
         assert isinstance(column, int)
         return self._e.at(self._pointer(value), (-column, value.dtype.itemsize)), column
 
+    def _existing(self) -> Value:
+        return self._lanes.mask or ir.constant(ir.vector(ir.I1, self._lanes.width), True)
+
     def _one(self, term: Term) -> Value:
         return access.parts(self(term))[0]
 
@@ -111,6 +114,8 @@ class Points(Evaluator):
             return access.load(
                 fn, self._or_nowhere(pointer, term.operands[1] if term.operands[1:] else None), term.dtype
             )
+        if spacing := spacing_of(stride, term.dtype):
+            return load_spaced(fn, pointer, term.dtype, spacing, self._existing())
         if stride not in (term.dtype.itemsize, -term.dtype.itemsize):
             return access.load_each(fn, [e.at(pointer, (lane, stride)) for lane in range(width)], term.dtype)
         lowest, mask = self._run(pointer, stride)
@@ -122,6 +127,9 @@ class Points(Evaluator):
         pointer, stride, element = self._pointer(target), self._stride(target), access.widened(fn, element, width)
         if row := self._short_row(target):
             self._rows.store(target, row[0], element)
+            return
+        if spacing := spacing_of(stride, dtype):
+            store_spaced(fn, element, pointer, dtype, spacing, self._existing())
             return
         if stride not in (dtype.itemsize, -dtype.itemsize):
             access.store_each(fn, element, [self._e.at(pointer, (lane, stride)) for lane in range(width)], dtype)
