@@ -215,6 +215,8 @@ class Fusion(Editor):
                 for each in walk([term])
             ):
                 term = self._terms.read(self._in_memory(source))
+                if not self._density.is_whole(term.source):  # the reshape may copy it, so it must be written by then
+                    self._scheduler.make_way(self.builder.new_node("reshape", term.source, *node.inputs[1:]))
             term = self._terms.with_arrays(
                 term, lambda array: self.builder.emit("reshape", array, *node.inputs[1:]), self._terms.index
             )
