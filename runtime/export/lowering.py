@@ -5,9 +5,11 @@ in a register, and the code on the way there runs only while that is 0. A failur
 """
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 
+from autograph.runtime.errors import Location
 from autograph.runtime.export.buffers import Buffers
 from autograph.runtime.export.failures import Failure
 from autograph.runtime.export.operations import ERROR, LAST_IDENTITY, Operations, Register, State, Variable, identity
@@ -72,6 +74,7 @@ class _Lowering(Operations):
         self.failures: dict[Node, Failure] = {}
         self._far_jumps: set[Node] = set()  # those that reaching the end of their block does not complete
         self._jump_numbers: dict[tuple[str, Node], int] = {}
+        self._host_calls: dict[Location | None, Node] = {}
         self._survey(graph.body, None)
         self._error_numbers = {node: number for number, node in enumerate(self.failures, 1)}
 
@@ -87,6 +90,8 @@ class _Lowering(Operations):
         for node in self._lowered_nodes(block):
             if node.op == "check":
                 self.failures[node] = Failure.of_check(node)
+            elif node.op == "host":
+                self._host_calls.setdefault(node.location, node)
             for inner in node.blocks:
                 self._survey(inner, node)
 
@@ -151,9 +156,20 @@ class _Lowering(Operations):
     def block(self, block: Block) -> None:
         self._nodes(self._lowered_nodes(block))
 
+    @contextmanager
+    def _refusing_at(self, location: Location | None) -> Iterator[None]:
+        """A host call on the line is the cause to give: the sizes inside `np.linalg.solve` are not the user's."""
+        with refusing_at(location, self.target.name):
+            try:
+                yield
+            except Inexpressible:
+                if call := self._host_calls.get(location):
+                    self.operation(call)
+                raise
+
     def _nodes(self, nodes: Sequence[Node]) -> None:
         for position, node in enumerate(nodes):
-            with refusing_at(node.location, self.target.name):
+            with self._refusing_at(node.location):
                 if node.op in ("try", "call"):
                     raise Inexpressible(
                         "recursion" if node.op == "call" else "a `try` that keeps or passes on an exception"

@@ -65,6 +65,16 @@ def test_jax_refuses_a_size_from_data(on_jax):
     assert_refused(on_jax, selects_by_data)
 
 
+@pytest.mark.parametrize("size", [3, 50])
+@pytest.mark.parametrize("factorise", [np.linalg.inv, np.linalg.cholesky])
+def test_a_factorisation_is_refused_for_its_host_call(on_jax, factorise, size):
+    def factorised(x):
+        return factorise(x)
+
+    with pytest.raises(ag.StagingError, match="code that runs on the host"):
+        on_jax.run(factorised, np.eye(size))
+
+
 def test_jax_refuses_to_write_to_arguments_that_overlap(on_jax):
     def accumulate(total, x):
         total += x
