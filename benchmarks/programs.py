@@ -129,6 +129,30 @@ def distinct_sites(steps):
     return len(visits)
 
 
+def ring_of_springs(position, steps):
+    velocity = np.zeros_like(position)
+    for _ in range(steps):
+        ahead, behind = np.roll(position, -1) - position, position - np.roll(position, 1)
+        velocity += 0.01 * (ahead - behind) * (1 + 0.25 * (ahead + behind))
+        position += 0.01 * velocity
+    return position
+
+
+def mixture_means(samples, means, steps):
+    column = samples.reshape(-1, 1)
+    for _ in range(steps):
+        shares = np.exp(-0.5 * (column - means) ** 2)
+        shares /= shares.sum(axis=1).reshape(-1, 1)
+        means = (shares * column).sum(axis=0) / shares.sum(axis=0)
+    return means
+
+
+def implicit_steps(coupling, state, steps):
+    for _ in range(steps):
+        state = np.linalg.solve(np.diag(1 + state**2) + 0.01 * coupling, state + 0.1)
+    return state
+
+
 def _hidden_markov(states):
     transition = np.exp(_normal(0, states, states))
     observations = np.random.default_rng(1).integers(0, 6, 2000)
@@ -149,4 +173,7 @@ PROGRAMS = {
     alignment_score: (lambda n: (_normal(0, n), _normal(1, n + 3)), 30, 700),
     travel_times: (lambda n: (np.abs(_normal(0, n, n)),), 10, 200),
     distinct_sites: (lambda n: (np.random.default_rng(0).integers(-50, 51, n),), 100, 200_000),
+    ring_of_springs: (lambda n: (0.1 * _normal(0, n), np.int64(200)), 32, 20_000),
+    mixture_means: (lambda n: (_normal(0, n), np.array([-1.0, 0.1, 2.0]), np.int64(20)), 50, 20_000),
+    implicit_steps: (lambda n: (_normal(0, n, n), _normal(1, n), np.int64(50)), 4, 70),
 }
