@@ -96,9 +96,7 @@ class Targets:
     return_: Join | None = None
     raise_: Join | None = None
     leaves_generator: bool = False  # whether an exception would, before any handler gets it
-    stop_: Join | None = (
-        None  # where a `StopIteration` then goes, if the generator stands for an iterator such as `map`
-    )
+    stop_: Join | None = None  # where a `StopIteration` then goes, if the generator stands for `map` or the like
     sees_memory_error: bool = False  # whether a handler around here would act on one
     keepers: tuple[Value, ...] = ()  # of the functions that an exception would leave, before any handler gets it
     handling: Any = None  # the exception of the enclosing `except`
