@@ -25,7 +25,6 @@ _MOST_TERMS = 150
 _RECOMPUTED_CYCLES = 8  # about what it costs to write a vector to memory and read it back
 _BROADCAST_CYCLES = 1
 _MOST_BYTES = float(2**38)  # of an array that is never made; past this, NumPy would have found no memory
-_PLACED = ("index", "step")  # the terms that depend on where a point is
 _ZERO, _ONE = as_value(0), as_value(1)
 
 # The first operand of each operation that a term can stand for
@@ -124,7 +123,7 @@ class Fusion(Editor):
 
     def _rolled(self, axis: int, array: Value, shift: Value) -> Term:
         b, terms, term = self.builder, self._terms, self._term(array)
-        if any(each.is_gathered or (each.op in _PLACED and each.axis == axis) for each in walk([term])):
+        if any(each.is_gathered or (each.is_placed and each.axis == axis) for each in walk([term])):
             term = terms.read(self._in_memory(array))
         places = b.map("subtract", b.dims(array)[axis], shift), b.map("negative", shift)
 
@@ -211,7 +210,7 @@ class Fusion(Editor):
         else:
             term = self._term(source)
             if any(
-                each.op in _PLACED or (each.op == "read" and not self._density.is_whole(each.source))
+                each.is_placed or (each.op == "read" and not self._density.is_whole(each.source))
                 for each in walk([term])
             ):
                 term = self._terms.read(self._in_memory(source))

@@ -46,6 +46,11 @@ class Term:
         return self.value
 
     @property
+    def is_placed(self) -> bool:
+        """Whether it depends on where the point lies along `axis`."""
+        return self.op in ("index", "step")
+
+    @property
     def is_stepwise(self) -> bool:
         """Whether it is a sum of steps, which is one number for a whole vector that crosses none of them."""
         if self.name == "add" and self.operands[1].op == "step":

@@ -98,7 +98,7 @@ class Nest:
 
     def _merged(self, e: IndexEmitter) -> list[Axis]:
         kernel, arrays = self.kernel, self.operands.arrays
-        indexed = {term.axis for term in self.terms if term.op in ("index", "step")}
+        indexed = {term.axis for term in self.terms if term.is_placed}
         if any(reduction.name.startswith("arg") for reduction in kernel.reductions):
             indexed.update(kernel.reduced_axes)
         every = range(len(self.operands.sizes))
@@ -126,7 +126,7 @@ class Nest:
         axes = axes or [Axis(1, dict.fromkeys([*arrays, *indexed], 0))]
         for axis in axes:
             for term in self.terms:
-                key = term.source if term.op == "read" else term.axis if term.op in ("index", "step") else None
+                key = term.source if term.op == "read" else term.axis if term.is_placed else None
                 is_moved = term.op == "rank" or (key is not None and axis.strides[key] != 0)
                 if is_moved or not axis.moves.isdisjoint(term.operands):
                     axis.moves.add(term)

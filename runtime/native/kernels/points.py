@@ -93,7 +93,7 @@ class Points(Evaluator):
         e, fn, width = self._e, self.fn, self._lanes.width
         if term.op == "rank":
             return fn.load(I64, self._ranks[term])
-        if term.op in ("index", "step"):
+        if term.is_placed:
             first = as_value(next((at for axis, at in self._index.items() if axis.strides[term.axis]), 0))
             if term.op == "step":
                 edge, before, after = map(self._one, term.operands)

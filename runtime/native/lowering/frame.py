@@ -21,7 +21,7 @@ from autograph.runtime.native.lowering.polls import FUEL, Polls
 from autograph.runtime.native.lowering.slots import Held, Slots
 from autograph.runtime.native.lowering.unit import DETAIL_BYTES, Site, Unit
 from autograph.runtime.native.lowering.zeros import zero_fills
-from autograph.runtime.native.matmul.indices import IndexEmitter, as_value
+from autograph.runtime.native.matmul.indices import Condition, IndexEmitter, as_value
 from autograph.runtime.native.matmul.operands import Index
 from autograph.runtime.native.support import blocks, calls, cpython
 from autograph.runtime.native.support.ndarrays import IS_READ_ONLY
@@ -247,8 +247,9 @@ class Frame:
         """Before work that touches no object. Polls have counted it already if its size is known."""
         fn = self.fn
         if self.shares_gil and most_cycles >= _FEW_CYCLES:
-            is_middling = self.pacer is not None and self.e.at_most(cycles, _SURELY_SHARED_CYCLES)
-            is_alone = self.e.all(is_middling, self.pacer.is_alone()) if self.pacer and is_middling else False
+            is_alone: Condition = False
+            if self.pacer and (is_middling := self.e.at_most(cycles, _SURELY_SHARED_CYCLES)):
+                is_alone = self.e.all(is_middling, self.pacer.is_alone())
             decline_help(fn, is_alone if isinstance(is_alone, Value) else ir.constant(I1, False))
         if most_cycles < _LONG_CYCLES // 32:
             return
